@@ -1,0 +1,174 @@
+"""Reordering and counting rows."""
+
+import numpy as np
+
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from common cimport (
+    RowsView, item_at, leading_zeros, mix, prefetch, row_length, threads_for, view_rows
+)
+
+cdef enum:
+    LOOKAHEAD = 16
+    SHUFFLE_ROUNDS = 4
+
+
+def shuffled_turns(int64_t first, int64_t count, int64_t total, uint64_t seed, int threads):
+    """Where positions first .. first + count go in a seeded permutation of range(total)."""
+    result = np.empty(count, np.int32)
+    cdef int32_t[::1] turns = result
+    cdef int step, bits = max(64 - leading_zeros(total | 1), 8)
+    cdef uint64_t x, mask = (1ULL << bits) - 1
+    cdef uint64_t[SHUFFLE_ROUNDS] keys
+    cdef int64_t i
+    for step in range(SHUFFLE_ROUNDS):
+        keys[step] = mix(mix(seed) + step)
+    for i in prange(count, nogil=True, num_threads=threads_for(8 * count, threads)):
+        # Each step permutes the numbers of this many bits; repeat until the result is in range.
+        x = first + i
+        while True:
+            for step in range(SHUFFLE_ROUNDS):
+                x = (x * (keys[step] | 1) + (keys[step] >> 32)) & mask
+                x = x ^ (x >> (bits // 2))
+            if x < <uint64_t>total:
+                break
+        turns[i] = <int32_t>x
+    return result
+
+
+def group_by(const int32_t[::1] keys, int64_t n_groups, int threads):
+    """A stable counting sort that drops negative keys: (indices, start of each group)."""
+    cdef int64_t i, group, part, count, n = keys.shape[0], placed = 0
+    cdef int parts = threads_for(3 * n - 8 * n_groups, threads)
+    # The padding keeps two threads' counters out of one cache line.
+    cdef int64_t[:, ::1] cursor = np.zeros((parts, n_groups + 8), np.int64)
+    starts_array = np.empty(n_groups + 1, np.int64)
+    cdef int64_t[::1] starts = starts_array
+    for part in prange(parts, nogil=True, num_threads=parts):
+        for i in range(n * part // parts, n * (part + 1) // parts):
+            if keys[i] >= 0:
+                cursor[part, keys[i]] += 1
+    for group in range(n_groups):
+        starts[group] = placed
+        for part in range(parts):
+            count = cursor[part, group]
+            cursor[part, group] = placed
+            placed += count
+    starts[n_groups] = placed
+    order_array = np.empty(placed, np.int32)
+    cdef int32_t[::1] order = order_array
+    for part in prange(parts, nogil=True, num_threads=parts):
+        for i in range(n * part // parts, n * (part + 1) // parts):
+            if keys[i] >= 0:
+                order[cursor[part, keys[i]]] = <int32_t>i
+                cursor[part, keys[i]] += 1
+    return order_array, starts_array
+
+
+def take(rows, const int32_t[::1] chosen, int threads):
+    """The offsets and items of the chosen rows."""
+    cdef RowsView view = view_rows(rows)
+    cdef int64_t i, n = chosen.shape[0], width = view.item_bytes
+    offsets_array = np.empty(n + 1, np.int64)
+    cdef int64_t[::1] offsets = offsets_array
+    offsets[0] = 0
+    for i in prange(n, nogil=True, num_threads=threads_for(4 * n, threads)):
+        offsets[i + 1] = row_length(&view, chosen[i])
+    for i in range(n):
+        offsets[i + 1] += offsets[i]
+    items_array = np.empty(offsets[n], rows.items.dtype)
+    if offsets[n] == 0:
+        return offsets_array, items_array
+    cdef uint8_t[::1] raw = items_array.view(np.uint8)
+    cdef uint8_t* items = &raw[0]
+    for i in prange(n, nogil=True, num_threads=threads_for(8 * n + offsets[n] // 4, threads)):
+        if i + 2 * LOOKAHEAD < n:
+            prefetch(view.offsets + chosen[i + 2 * LOOKAHEAD])
+            prefetch(view.items + view.offsets[chosen[i + LOOKAHEAD]] * width)
+        memcpy(
+            items + offsets[i] * width,
+            view.items + view.offsets[chosen[i]] * width,
+            (offsets[i + 1] - offsets[i]) * width,
+        )
+    return offsets_array, items_array
+
+
+def count_dense(rows, const int32_t[::1] labels, int64_t n_clusters, int threads):
+    """A clusters x items table of how many rows hold each item; label -1 is left out."""
+    cdef RowsView view = view_rows(rows)
+    cdef int64_t row, entry, cells = n_clusters * view.n_items
+    threads = threads_for(view.offsets[view.n_rows] - view.offsets[0] - threads * cells, threads)
+    tables_array = np.zeros((threads, cells + 16), np.int32)
+    cdef int32_t[:, ::1] tables = tables_array
+    cdef int32_t* counts
+    for row in prange(view.n_rows, nogil=True, num_threads=threads):
+        if labels[row] >= 0:
+            counts = &tables[threadid(), labels[row] * view.n_items]
+            for entry in range(view.offsets[row], view.offsets[row + 1]):
+                counts[item_at(&view, entry)] += 1
+    return tables_array[:, :cells].sum(0, dtype=np.int32).reshape(n_clusters, view.n_items)
+
+
+def count_sparse(
+    rows, const int32_t[::1] weights, const int32_t[::1] order, const int64_t[::1] starts
+):
+    """Sums each group of group_by: (offsets, items in order of appearance, counts).
+
+    Each entry of the rows counts once, or by its weight if there are weights.
+    """
+    cdef RowsView view = view_rows(rows)
+    cdef int64_t group, i, entry, filled = 0, n_groups = starts.shape[0] - 1
+    cdef bint weighted = weights is not None
+    cdef uint32_t item
+    cdef int64_t most = min(view.offsets[view.n_rows] - view.offsets[0], n_groups * view.n_items)
+    offsets_array = np.zeros(n_groups + 1, np.int64)
+    items_array, counts_array = np.empty(most, np.uint32), np.empty(most, np.int32)
+    cdef int64_t[::1] offsets = offsets_array
+    cdef uint32_t[::1] items = items_array
+    cdef int32_t[::1] counts = counts_array, tally = np.zeros(view.n_items, np.int32)
+    with nogil:
+        for group in range(n_groups):
+            for i in range(starts[group], starts[group + 1]):
+                for entry in range(view.offsets[order[i]], view.offsets[order[i] + 1]):
+                    item = item_at(&view, entry)
+                    if tally[item] == 0:
+                        items[filled] = item
+                        filled += 1
+                    tally[item] += weights[entry] if weighted else 1
+            for i in range(offsets[group], filled):
+                counts[i] = tally[items[i]]
+                tally[items[i]] = 0
+            offsets[group + 1] = filled
+    return offsets_array, items_array[:filled], counts_array[:filled]
+
+
+def tally(const int32_t[::1] labels, int64_t n_clusters, int threads):
+    """Each cluster's number of rows, and its first row."""
+    cdef int64_t i, part, n = labels.shape[0]
+    cdef int parts = threads_for(n - 8 * n_clusters, threads)
+    # Column 0 takes the label -1.
+    sizes_array = np.zeros((parts, n_clusters + 9), np.int64)
+    first_array = np.full_like(sizes_array, n)
+    cdef int64_t[:, ::1] sizes = sizes_array, first = first_array
+    for part in prange(parts, nogil=True, num_threads=parts):
+        for i in range(n * (part + 1) // parts - 1, n * part // parts - 1, -1):
+            sizes[part, labels[i] + 1] += 1
+            first[part, labels[i] + 1] = i
+    return sizes_array.sum(0)[1:n_clusters + 1], first_array.min(0)[1:n_clusters + 1]
+
+
+def are_sets(rows, int64_t n_entries):
+    """Whether the offsets cover the entries in order, and each row's items rise and are known."""
+    cdef RowsView view = view_rows(rows)
+    cdef int64_t row, entry, start, stop
+    cdef bint wrong = view.offsets[0] != 0 or view.offsets[view.n_rows] != n_entries
+    for row in range(view.n_rows):
+        start, stop = view.offsets[row], view.offsets[row + 1]
+        if wrong or not start <= stop <= n_entries:
+            return False
+        for entry in range(start + 1, stop):
+            wrong |= item_at(&view, entry - 1) >= item_at(&view, entry)
+        wrong |= start < stop and item_at(&view, stop - 1) >= view.n_items
+    return not wrong

@@ -1,0 +1,3 @@
+"""COBWEB and CLOPE clustering of categorical tables and baskets, on OpenMP and MPI."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,118 @@
+"""How many rows of each cluster hold each item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpccluster.data.rows import MAX_ROWS, Rows, item_dtype, offsets_of
+from hpccluster.kernels import rows as kernel
+from hpccluster.parallel.group import Group
+
+# A table of up to this many cells is cheaper to sum whole than entry by entry.
+DENSE_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class ItemCounts:
+    """Cluster k has sizes[k] rows and the items held.row(k); `counts` runs beside held.items."""
+
+    sizes: np.ndarray  # int64
+    held: Rows
+    counts: np.ndarray  # int32, positive
+
+    @classmethod
+    def of(cls, rows: Rows, labels: np.ndarray, n_clusters: int, group: Group) -> "ItemCounts":
+        """Counts all ranks' rows by their int32 labels, -1 left out. All get the result."""
+        sizes = cluster_sizes(labels, n_clusters, group)
+        if n_clusters * rows.n_items > DENSE_CELLS:
+            return cls.summing(rows, None, labels, sizes, group)
+        table = group.sum(kernel.count_dense(rows, labels, n_clusters, group.threads))
+        clusters, items = np.nonzero(table)
+        offsets = offsets_of(np.count_nonzero(table, axis=1))
+        held = Rows(offsets, items.astype(item_dtype(rows.n_items)), rows.n_items)
+        return cls(sizes, held, table[clusters, items])
+
+    @classmethod
+    def summing(
+        cls,
+        rows: Rows,
+        weights: np.ndarray | None,
+        labels: np.ndarray,
+        sizes: np.ndarray,
+        group: Group,
+    ) -> "ItemCounts":
+        """Like `of`, for rows whose entries may carry weights, into clusters of known sizes."""
+        grouped = kernel.group_by(labels, len(sizes), group.threads)
+        offsets, items, counts = kernel.count_sparse(rows, weights, *grouped)
+        clusters = np.arange(len(sizes), dtype=np.int32)
+        held = Rows(offsets, items, rows.n_items)
+        if group.size > 1:
+            present = clusters[held.lengths > 0]
+            return cls.summing(
+                held.take(present).everywhere(group),
+                group.concatenate(counts),
+                group.concatenate(present),
+                sizes,
+                group.alone(),
+            )
+        order = np.argsort(np.repeat(clusters.astype(np.int64) << 32, held.lengths) | items)
+        items = items[order].astype(item_dtype(rows.n_items))
+        return cls(sizes, Rows(offsets, items, rows.n_items), counts[order])
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def cluster(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """One cluster's items and their counts."""
+        entries = slice(*self.held.offsets[index : index + 2])
+        return self.held.items[entries], self.counts[entries]
+
+    def merged(self, labels: np.ndarray, n_clusters: int) -> "ItemCounts":
+        """Cluster k goes into labels[k], or nowhere if that is -1."""
+        labels = labels.astype(np.int32)
+        sizes = np.bincount(labels + 1, self.sizes, n_clusters + 1)[1:].astype(np.int64)
+        return self.summing(self.held, self.counts, labels, sizes, Group())
+
+    def renumbered(self, new_number: np.ndarray, n_items: int) -> "ItemCounts":
+        return ItemCounts(self.sizes, self.held.renumbered(new_number, n_items), self.counts)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "cluster_sizes": self.sizes,
+            "cluster_offsets": self.held.offsets,
+            "cluster_items": self.held.items,
+            "cluster_counts": self.counts,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_items: int) -> "ItemCounts":
+        """Raises ValueError or KeyError unless the arrays are safe to hand to a kernel."""
+        sizes, counts = arrays["cluster_sizes"], arrays["cluster_counts"]
+        held = Rows(arrays["cluster_offsets"], arrays["cluster_items"], n_items)
+        held.validate()
+        if not (
+            (sizes.dtype, sizes.shape) == (np.int64, (len(held),))
+            and (counts.dtype, counts.shape) == (np.int32, held.items.shape)
+            and np.all((sizes > 0) & (sizes <= MAX_ROWS))
+            and np.all((counts > 0) & (counts <= np.repeat(sizes, held.lengths)))
+        ):
+            raise ValueError("the clusters' counts do not fit their sizes")
+        return cls(sizes, held, counts)
+
+
+def cluster_sizes(labels: np.ndarray, n_clusters: int, group: Group) -> np.ndarray:
+    return group.sum(kernel.tally(labels, n_clusters, group.threads)[0])
+
+
+def numbers_by_size(labels: np.ndarray, n_clusters: int, group: Group) -> tuple[np.ndarray, int]:
+    """Each cluster's public number (by falling size, then first row; -1 if empty), and how many.
+
+    The numbers end with an extra -1, so that `numbers[labels]` keeps the label -1.
+    """
+    sizes, earliest = kernel.tally(labels, n_clusters, group.threads)
+    first, total = group.locate(len(labels))
+    earliest = group.min(np.where(sizes > 0, earliest + first, total))
+    used = int(np.count_nonzero(group.sum(sizes)))
+    numbers = np.full(n_clusters + 1, -1, np.int32)
+    numbers[np.lexsort((earliest, -sizes))[:used]] = np.arange(used)
+    return numbers, used

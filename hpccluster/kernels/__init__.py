@@ -1,0 +1,24 @@
+"""The compiled kernels of cython_src/, in the widest vector instructions that run here."""
+
+import os
+from pathlib import Path
+
+from hpccluster.errors import InputError
+
+# libgomp reads this once, on loading. Its own default spins for milliseconds, which makes
+# threads that share a core with another rank many times slower.
+_shorten_spin = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+if _shorten_spin:
+    os.environ["GOMP_SPINCOUNT"] = "3000"
+from hpccluster.kernels import machine  # noqa: E402
+
+if _shorten_spin:
+    del os.environ["GOMP_SPINCOUNT"]
+
+_FOLDER = Path(__file__).parent
+HAS_OPENMP = machine.has_openmp()
+USABLE_SIMD = [name for name in machine.instruction_sets() if any((_FOLDER / name).glob("*.so"))]
+SIMD = os.environ.get("HPCCLUSTER_SIMD") or next(iter(USABLE_SIMD), "baseline")
+if USABLE_SIMD and SIMD not in USABLE_SIMD:
+    raise InputError(f"HPCCLUSTER_SIMD={SIMD} cannot run here: choose from {USABLE_SIMD}")
+__path__.append(str(_FOLDER / SIMD))

@@ -1,0 +1,1 @@
+"""Ranks and threads. Nothing outside this package imports mpi4py."""

@@ -1,0 +1,205 @@
+"""The ranks that work on one job, and the collectives between them."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Before MPI 4, counts and displacements are 32-bit.
+MESSAGE_LIMIT = 2**31 - 1
+
+
+@dataclass
+class Traffic:
+    """What this rank has spent in collectives, waiting for the others included."""
+
+    collectives: int = 0
+    bytes_sent: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+
+class Group:
+    """Every rank calls each collective, in the same order. Without `comm`, MPI is not used."""
+
+    def __init__(self, comm: Any = None, threads: int = 1) -> None:
+        self.comm = comm
+        self.rank: int = 0 if comm is None else comm.Get_rank()
+        self.size: int = 1 if comm is None else comm.Get_size()
+        self.threads = threads
+        self.traffic = Traffic()
+        if self.size > 1:
+            from mpi4py import MPI
+            from mpi4py.util import pkl5
+
+            self._mpi = MPI
+            # Pickle protocol 5 sends arrays without a copy, and past MESSAGE_LIMIT.
+            self._objects = pkl5.Intracomm(comm)
+
+    @property
+    def is_root(self) -> bool:
+        return self.rank == 0
+
+    def alone(self, threads: int | None = None) -> "Group":
+        """This rank by itself, for work that it does not share."""
+        return Group(threads=threads or self.threads)
+
+    def share(self, total: int) -> range:
+        """This rank's even, contiguous part of range(total)."""
+        return range(total * self.rank // self.size, total * (self.rank + 1) // self.size)
+
+    def map(self, work: Callable[[T], U], tasks: Iterable[T]) -> list[U]:
+        """Runs tasks that release the GIL on this rank's threads."""
+        if self.threads == 1:
+            return [work(task) for task in tasks]
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(work, tasks))
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """Allreduce of contiguous integers, in place."""
+        return self._reduce(values, "SUM")
+
+    def min(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(values, "MIN")
+
+    def max(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(values, "MAX")
+
+    def total(self, value: int) -> int:
+        return int(self.sum(np.array([value], np.int64))[0])
+
+    def each(self, value: int) -> np.ndarray:
+        """Every rank's number, in rank order."""
+        values = np.full(self.size, value, np.int64)
+        if self.size > 1:
+            self._timed(8, self.comm.Allgather, self._mpi.IN_PLACE, values)
+        return values
+
+    def locate(self, count: int) -> tuple[int, int]:
+        """With the ranks' counts laid end to end: where this rank's starts, and their total."""
+        counts = self.each(count)
+        return int(counts[: self.rank].sum()), int(counts.sum())
+
+    def concatenate(self, values: np.ndarray) -> np.ndarray:
+        """Allgatherv: every rank's array, joined along the first axis in rank order."""
+        if self.size == 1:
+            return values
+        counts = self.each(len(values))
+        joined = np.empty((counts.sum(), *values.shape[1:]), values.dtype)
+        if joined.nbytes > MESSAGE_LIMIT:
+            return np.concatenate(self.all_objects(values), out=joined)
+        receive = [_bytes_of(joined), counts * _stride(values)]
+        self._timed(values.nbytes, self.comm.Allgatherv, _bytes_of(values), receive)
+        return joined
+
+    def exchange(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Alltoallv: rank r gets the next counts[r] values. Returns what came, and its counts."""
+        counts = np.ascontiguousarray(counts, np.int64)
+        if self.size == 1:
+            return values, counts
+        arriving = np.empty_like(counts)
+        self._timed(counts.nbytes, self.comm.Alltoall, counts, arriving)
+        received = np.empty((arriving.sum(), *values.shape[1:]), values.dtype)
+        if self.total(max(values.nbytes, received.nbytes) > MESSAGE_LIMIT):
+            parts = self.exchange_objects(np.split(values, np.cumsum(counts)[:-1]))
+            return np.concatenate(parts, out=received), arriving
+        stride = _stride(values)
+        self._timed(
+            values.nbytes - int(counts[self.rank]) * stride,
+            self.comm.Alltoallv,
+            [_bytes_of(values), counts * stride],
+            [_bytes_of(received), arriving * stride],
+        )
+        return received, arriving
+
+    def broadcast(self, value: T, root: int = 0) -> T:
+        if self.size == 1:
+            return value
+        sent = _payload(value) if self.rank == root else 0
+        return self._timed(sent, self._objects.bcast, value, root)
+
+    def scatter(self, values: Sequence[T] | None) -> T:
+        """Rank r gets values[r] of the root."""
+        if self.size == 1:
+            assert values is not None
+            return values[0]
+        return self._timed(_payload(values), self._objects.scatter, values)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value on the root; elsewhere an empty list."""
+        if self.size == 1:
+            return [value]
+        return self._timed(_payload(value), self._objects.gather, value) or []
+
+    def all_objects(self, value: T) -> list[T]:
+        if self.size == 1:
+            return [value]
+        return self._timed(_payload(value), self._objects.allgather, value)
+
+    def exchange_objects(self, values: Sequence[T]) -> list[T]:
+        if self.size == 1:
+            return list(values)
+        return self._timed(_payload(values), self._objects.alltoall, values)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Around local work (no collectives) that may fail: all raise the lowest rank's error."""
+        error = None
+        try:
+            yield
+        except Exception as caught:
+            error = caught
+        failed = np.flatnonzero(self.each(error is not None))
+        if len(failed):
+            first = self.broadcast(error, int(failed[0]))
+            assert first is not None
+            raise error if error is not None and failed[0] == self.rank else first
+
+    def _reduce(self, values: np.ndarray, operation: str) -> np.ndarray:
+        # A sum of floats would depend on the number of ranks.
+        assert values.dtype.kind in "iu" and values.flags.c_contiguous
+        if self.size > 1:
+            flat, step = values.reshape(-1), MESSAGE_LIMIT // values.itemsize
+            mpi_operation = getattr(self._mpi, operation)
+            for start in range(0, flat.size, step):
+                part = flat[start : start + step]
+                self._timed(
+                    part.nbytes, self.comm.Allreduce, self._mpi.IN_PLACE, part, mpi_operation
+                )
+        return values
+
+    def _timed(self, sent: int, collective: Callable[..., Any], *arguments: Any) -> Any:
+        wall, cpu = time.perf_counter(), time.thread_time()
+        result = collective(*arguments)
+        traffic = self.traffic
+        traffic.cpu_seconds += time.thread_time() - cpu
+        traffic.seconds += time.perf_counter() - wall
+        traffic.collectives += 1
+        traffic.bytes_sent += sent
+        return result
+
+
+def _bytes_of(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+
+
+def _stride(values: np.ndarray) -> int:
+    return values.itemsize * int(np.prod(values.shape[1:]))
+
+
+def _payload(value: object) -> int:
+    """The bytes of an object's arrays and texts; the framing of its pickle is not counted."""
+    if isinstance(value, list | tuple):
+        return sum(map(_payload, value))
+    if isinstance(value, bytes | str):
+        return len(value)
+    if hasattr(value, "nbytes"):
+        return value.nbytes
+    return _payload(list(vars(value).values())) if hasattr(value, "__dict__") else 8

@@ -1,0 +1,101 @@
+"""Builds cython_src/ into hpccluster.kernels, with OpenMP where the compiler has it.
+
+A kernel marked "# vector-variants" is compiled once per instruction set, each into a folder of
+its own; hpccluster/kernels/__init__.py picks the folder at run time.
+
+HPCCLUSTER_BUILD=checked adds bounds checks and AddressSanitizer.
+HPCCLUSTER_SIMD=NAME builds only that instruction set.
+"""
+
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+PACKAGE = "hpccluster.kernels"
+CHECKED = os.environ.get("HPCCLUSTER_BUILD") == "checked"
+GENERATED = Path("build", "checked" if CHECKED else "cython")
+
+AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt", "-mlzcnt"]
+AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vpopcntdq"))]
+VARIANTS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    VARIANTS |= {"avx2": AVX2, "avx512": AVX512}
+if only := os.environ.get("HPCCLUSTER_SIMD"):
+    VARIANTS = {only: VARIANTS[only]}
+
+SANITIZE = ["-fsanitize=address"] if CHECKED else []
+OPTIMISE = ["-O1", "-g", "-fno-omit-frame-pointer"] if CHECKED else ["-O3", "-g0"]
+# A fused multiply-add rounds differently, so labels would depend on the processor.
+FLAGS = [*OPTIMISE, *SANITIZE, "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self) -> None:
+        openmp = ["-fopenmp"] if self.has_openmp() else []
+        for extension in self.extensions:
+            extension.extra_compile_args = [*FLAGS, *openmp, *extension.extra_compile_args]
+            extension.extra_link_args = [*SANITIZE, *openmp]
+        self.parallel = os.cpu_count()
+        super().build_extensions()
+
+    def has_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text("#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }")
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except (CompileError, LinkError):
+                self.warn("the compiler has no OpenMP: building without threads")
+                return False
+        return True
+
+
+def variants_of(kernel: Extension) -> list[Extension]:
+    name = kernel.name.rpartition(".")[2]
+    source = Path("cython_src", f"{name}.pyx")
+    if not source.exists() or "# vector-variants" not in source.read_text():
+        return [kernel]
+    extensions = []
+    for variant, flags in VARIANTS.items():
+        # Object files are named after their source, so each variant needs its own.
+        copy = GENERATED / f"{name}_{variant}.c"
+        code = Path(kernel.sources[0]).read_text()
+        if not copy.exists() or copy.read_text() != code:
+            copy.write_text(code)
+        Path(*PACKAGE.split("."), variant).mkdir(exist_ok=True)
+        extensions.append(
+            Extension(f"{PACKAGE}.{variant}.{name}", [str(copy)], extra_compile_args=flags)
+        )
+    return extensions
+
+
+def kernels() -> list[Extension]:
+    sources = sorted(Path("cython_src").glob("*.pyx"))
+    translated = cythonize(
+        [
+            Extension(f"{PACKAGE}._shared", ["_shared.c"]),
+            *(Extension(f"{PACKAGE}.{source.stem}", [str(source)]) for source in sources),
+        ],
+        build_dir=str(GENERATED),
+        include_path=["cython_src"],
+        shared_utility_qualified_name=f"{PACKAGE}._shared",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    )
+    return [extension for kernel in translated for extension in variants_of(kernel)]
+
+
+setup(ext_modules=kernels(), cmdclass={"build_ext": BuildKernels})

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from hpccluster.data import counts
+from hpccluster.data.counts import ItemCounts, numbers_by_size
+from hpccluster.data.rows import Rows
+from hpccluster.errors import InputError
+from hpccluster.parallel import group as group_module
+from hpccluster.parallel.group import Group
+from hpccluster.schedule import Schedule
+
+pytestmark = pytest.mark.mpi(min_size=2)
+
+
+@pytest.fixture(params=[2**31 - 1, 16], ids=["one message", "past the message limit"])
+def message_limit(request, monkeypatch):
+    monkeypatch.setattr(group_module, "MESSAGE_LIMIT", request.param)
+
+
+def test_collectives(group, message_limit):
+    ranks = np.arange(group.size)
+    assert group.sum(np.arange(9) + group.rank).tolist() == [
+        i * group.size + ranks.sum() for i in range(9)
+    ]
+    joined = group.concatenate(np.full((3 * group.rank, 2), group.rank))
+    assert joined[:, 1].tolist() == np.repeat(ranks, 3 * ranks).tolist()
+    came, counts = group.exchange(np.repeat(ranks, 2 * ranks) * 100 + group.rank, 2 * ranks)
+    assert came.tolist() == np.repeat(group.rank * 100 + ranks, 2 * group.rank).tolist()
+    assert counts.tolist() == [2 * group.rank] * group.size
+    assert group.traffic.collectives >= 3
+
+
+def test_one_ranks_error_is_raised_on_all(group):
+    with pytest.raises(InputError, match="rank 1"), group.together():
+        if group.rank >= 1:
+            raise InputError(f"rank {group.rank}")
+
+
+def test_the_shuffle_ignores_the_layout(group):
+    turns = group.concatenate(Schedule(seed=5).turns(len(group.share(1000)), group))
+    assert turns.tolist() == Schedule(seed=5).turns(1000, Group()).tolist()
+    assert sorted(turns) == list(range(1000)) != turns.tolist()
+
+
+@pytest.mark.parametrize("dense_cells", [0, 2**19])
+def test_item_counts_and_numbers(group, dense_cells, monkeypatch):
+    monkeypatch.setattr(counts, "DENSE_CELLS", dense_cells)
+    random = np.random.default_rng(0)
+    holds = random.random((200, 300)) < 0.05
+    labels = random.integers(-1, 30, 200).astype(np.int32)
+    mine = group.share(200)
+    rows = Rows.from_sets([np.flatnonzero(holds[i]) for i in mine], 300)
+    found = ItemCounts.of(rows, labels[mine], 32, group)
+    for cluster in range(32):
+        expected = holds[labels == cluster].sum(0)
+        items, item_counts = found.cluster(cluster)
+        assert items.tolist() == np.flatnonzero(expected).tolist()
+        assert item_counts.tolist() == expected[items].tolist()
+    listed = labels.tolist()
+    ranked = sorted(set(listed) - {-1}, key=lambda k: (-listed.count(k), listed.index(k)))
+    numbers, used = numbers_by_size(labels[mine], 32, group)
+    assert numbers[ranked].tolist() == list(range(used))
+    assert numbers[[30, 31, -1]].tolist() == [-1, -1, -1]
