@@ -1,0 +1,21 @@
+"""An input after reading: this rank's rows, and what all ranks agree on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from hpccluster.data.rows import Rows
+from hpccluster.data.schema import Schema
+from hpccluster.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Dataset:
+    rows: Rows
+    vocabulary: Vocabulary
+    schema: Schema
+    ids: pa.Array | None = None  # one string per row of this rank
+    classes: np.ndarray | None = None  # int32 indices into class_names; -1 where missing
+    class_names: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # lines that tell how the input was read
