@@ -1,0 +1,1 @@
+"""Times hpccluster beside its peers: python -m scripts.benchmark --help"""
