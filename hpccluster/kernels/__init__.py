@@ -10,8 +10,13 @@ from hpccluster.errors import InputError
 _shorten_spin = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
 if _shorten_spin:
     os.environ["GOMP_SPINCOUNT"] = "3000"
+# Under OMP_PROC_BIND, loading libgomp also pins this thread, and with it every thread that
+# Python or Arrow starts later, to one core.
+_cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 from hpccluster.kernels import machine  # noqa: E402
 
+if _cores:
+    os.sched_setaffinity(0, _cores)
 if _shorten_spin:
     del os.environ["GOMP_SPINCOUNT"]
 

@@ -1,0 +1,3 @@
+from hpccluster.cli import main
+
+main()

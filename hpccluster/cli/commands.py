@@ -1,0 +1,65 @@
+"""The list of commands. Only the one that runs is imported, to keep start-up short."""
+
+from importlib import import_module
+
+import click
+
+from hpccluster import __version__
+from hpccluster.errors import InputError
+
+COMMANDS = (
+    "clope",
+    "cobweb",
+    "sweep",
+    "predict",
+    "impute",
+    "report",
+    "export",
+    "generate",
+    "scaling",
+    "demo",
+    "info",
+)
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"hpccluster.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=LazyGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="hpccluster")
+@click.pass_context
+def hpccluster(ctx: click.Context) -> None:
+    """Cluster categorical tables and baskets with CLOPE or COBWEB.
+
+    Every command works alone, under mpirun and under srun, and gives the same answer on any
+    number of ranks and threads. Without a command, the demo runs.
+
+    \b
+    Examples:
+      hpccluster clope baskets.csv -o segments
+      mpirun -n 8 hpccluster cobweb survey.csv --clusters 6 -o tree
+      hpccluster predict tree new.csv -o labelled
+      hpccluster report tree
+    """
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(import_module("hpccluster.cli.demo").command)
+
+
+def dispatch() -> None:
+    try:
+        hpccluster(prog_name="hpccluster", standalone_mode=False)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" (see {context.command_path} --help)" if context else ""
+        raise InputError(error.format_message().rstrip(".") + hint) from None

@@ -1,0 +1,195 @@
+"""Joining the ranks that a launcher started, and ending them all when one fails."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
+
+from hpccluster.errors import Failure
+from hpccluster.parallel import signals
+from hpccluster.parallel.group import Group
+from hpccluster.text import printable
+
+# How long a failed rank waits for the others to fail too, before it aborts them.
+PATIENCE_SECONDS = 1.5
+
+
+class Launcher(NamedTuple):
+    rank_variable: str
+    size_variable: str
+    remedy: str
+
+    @property
+    def rank(self) -> int:
+        return _whole_number(self.rank_variable)
+
+    @property
+    def size(self) -> int:
+        """0 if this launcher does not tell."""
+        return _whole_number(self.size_variable)
+
+
+_OWN_MPIRUN = "Use the mpirun that came with that library"
+# SLURM comes last: under mpirun inside sbatch, its variables describe mpirun's own daemons.
+LAUNCHERS = (
+    Launcher(
+        "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE",
+        f"{_OWN_MPIRUN}, or set MPI4PY_MPIABI=openmpi to load Open MPI's",
+    ),
+    Launcher(
+        "PMI_RANK",
+        "PMI_SIZE",
+        f"{_OWN_MPIRUN} (under srun, Open MPI needs --mpi=pmix), "
+        "or set MPI4PY_MPIABI=mpich to load MPICH's",
+    ),
+    Launcher(
+        "SLURM_PROCID",
+        "SLURM_STEP_NUM_TASKS",
+        "Use srun --mpi=pmi2 for MPICH or --mpi=pmix for Open MPI (see srun --mpi=list)",
+    ),
+)
+# Launchers that give a rank but no size: PMIx in general, and HPE's PALS.
+RANK_ONLY_VARIABLES = ("PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID")
+
+
+def world() -> Group:
+    """A new group of all ranks. MPI is started only if a launcher started several."""
+    return Group(_world_communicator())
+
+
+def mpi_library() -> str | None:
+    """The name and version of the MPI library, if there is one. Does not start MPI."""
+    try:
+        mpi = _load_mpi()
+    except Failure:
+        return None
+    name, version = mpi.get_vendor()
+    return f"{name} {'.'.join(map(str, version))}"
+
+
+def run_and_exit(job: Callable[[], None]) -> NoReturn:
+    """Runs `job` on every rank. Only the root's standard output is shown.
+
+    Whichever ranks fail, all of them end, with one message and that failure's exit status.
+    """
+    launcher = _launcher()
+    speaks = launcher is None or launcher.rank == 0
+    signals.exit_on_interrupt(speaks)
+    failures = None
+    try:
+        comm = _world_communicator()
+        if comm is not None:
+            # Apart from the job's collectives, in which the other ranks may be waiting.
+            failures, speaks = comm.Dup(), comm.Get_rank() == 0
+        if not speaks:
+            sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+        job()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        time.sleep(signals.GRACE_SECONDS)
+        os._exit(1)
+    except Exception as error:
+        message, status = _explain(error)
+        if failures is not None and not _all_arrive(failures):
+            _abort(failures, message, status)
+        if speaks:
+            print(message, end="", file=sys.stderr, flush=True)
+        elif failures is None:
+            # A launcher kills the rank that speaks as soon as another one exits.
+            time.sleep(PATIENCE_SECONDS)
+        _exit(failures, status)
+    _exit(failures, 0)
+
+
+def _launcher() -> Launcher | None:
+    return next((launcher for launcher in LAUNCHERS if launcher.size), None)
+
+
+def _whole_number(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def _load_mpi() -> Any:
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):
+        raise Failure(
+            "several ranks were started, but no MPI library could be loaded: load your site's MPI "
+            "module, or pip install mpich. One process needs none"
+        ) from None
+    return MPI
+
+
+@cache
+def _world_communicator() -> Any:
+    launcher = _launcher()
+    if not (launcher.size > 1 if launcher else os.environ.keys() & RANK_ONLY_VARIABLES):
+        return None
+    mpi = _load_mpi()
+    if not mpi.Is_initialized():
+        mpi.Init_thread(mpi.THREAD_FUNNELED)
+    size = mpi.COMM_WORLD.Get_size()
+    if launcher and size == 1:
+        mpi.Finalize()
+        raise Failure(
+            f"the launcher started {launcher.size} ranks ({launcher.size_variable}), but to "
+            f"{mpi_library()} each is alone: the launcher does not match the MPI library. "
+            f"{launcher.remedy}"
+        )
+    return mpi.COMM_WORLD
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    if isinstance(error, BrokenPipeError):
+        # The reader has had enough, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return "", 1
+    if isinstance(error, Failure):
+        cause, status = str(error), error.exit_status
+    elif isinstance(error, OSError) and error.strerror:
+        cause, status = ": ".join(map(str, filter(None, [error.filename, error.strerror]))), 1
+    elif isinstance(error, MemoryError):
+        cause, status = "out of memory: spread the job over more nodes, or give it more memory", 1
+    else:
+        return "".join(traceback.format_exception(error)), 1
+    lines = "\n".join(map(printable, cause.split("\n")))
+    return f"{'stopped' if status == 75 else 'error'}: {lines}\n", status
+
+
+def _all_arrive(failures: Any) -> bool:
+    arrival, deadline = failures.Ibarrier(), time.monotonic() + PATIENCE_SECONDS
+    while not arrival.Test():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True
+
+
+def _abort(failures: Any, message: str, status: int) -> None:
+    """The lowest of the failed ranks speaks and ends the job."""
+    rank = failures.Get_rank()
+    notices = [failures.Isend(b"", higher) for higher in range(rank + 1, failures.Get_size())]
+    for _ in range(30):
+        if failures.Iprobe():
+            time.sleep(20 * PATIENCE_SECONDS)
+        time.sleep(0.01)
+    del notices
+    print(f"rank {rank}: {message}", end="", file=sys.stderr, flush=True)
+    # Let the launcher pass the message on, and keep the library from adding its own.
+    time.sleep(0.1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    failures.Abort(status)
+
+
+def _exit(failures: Any, status: int) -> NoReturn:
+    if failures is not None:
+        _load_mpi().Finalize()
+    sys.exit(status)

@@ -1,0 +1,73 @@
+"""How many threads each rank runs."""
+
+import math
+import os
+import socket
+from collections import Counter
+from pathlib import Path
+
+from hpccluster.errors import InputError
+from hpccluster.kernels import HAS_OPENMP
+from hpccluster.parallel.group import Group
+from hpccluster.run import Progress
+from hpccluster.text import counted
+
+MAX_THREADS = 1024
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def allowed_cores() -> frozenset[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return frozenset(os.sched_getaffinity(0))
+    return frozenset(range(os.cpu_count() or 1))
+
+
+def thread_budget(group: Group, asked: int | None, progress: Progress | None = None) -> int:
+    """`asked`, else OMP_NUM_THREADS, else a fair share of the allowed cores. Collective.
+
+    All ranks get the same number, since their shares of the work are equal too.
+    """
+    if asked is None:
+        first_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        asked = int(first_level) or None if first_level.isdecimal() else None
+    host, cores = socket.gethostname(), allowed_cores()
+    neighbours = [theirs for where, theirs in group.all_objects((host, cores)) if where == host]
+    share = min(fair_share(cores, neighbours), _quota() / len(neighbours))
+    wishes = group.all_objects((asked or max(int(share + 1e-9), 1), share, len(cores)))
+    threads = min(wish for wish, _, _ in wishes)
+    if asked == 0 or not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"the number of threads is from 1 to {MAX_THREADS}, not {asked}")
+    if not HAS_OPENMP:
+        threads = 1
+    _, share, n_cores = min(wishes, key=lambda wish: wish[1])
+    if progress and threads > share + 1e-9:
+        progress.note(_crowding_note(group.size, threads, share, n_cores))
+    return threads
+
+
+def fair_share(cores: frozenset[int], neighbours: list[frozenset[int]]) -> float:
+    """Each core is divided among the ranks of a host that may run on it."""
+    users = Counter(core for theirs in neighbours for core in theirs)
+    return sum(1 / users[core] for core in cores)
+
+
+def _quota() -> float:
+    """The cores' worth of time that a container grants."""
+    try:
+        granted, period = CPU_QUOTA.read_text().split()
+        return int(granted) / int(period)
+    except (OSError, ValueError):
+        return math.inf
+
+
+def _crowding_note(ranks: int, threads: int, share: float, n_cores: int) -> str:
+    if threads == 1:
+        return (
+            f"there are more ranks than cores ({share:.2g} of a core each), which gives the same "
+            "answer but no more speed: start fewer ranks"
+        )
+    fix = f"use --threads {max(int(share), 1)}"
+    if n_cores < min(threads, os.cpu_count() or 1) and ranks > 1:
+        fix += f", or widen the binding: mpirun --bind-to none, srun --cpus-per-task {threads}"
+    cores = counted(int(share), "core") if share == int(share) else f"{share:.2g} cores"
+    return f"{threads} threads per rank share {cores}, and will slow each other: {fix}"

@@ -1,0 +1,64 @@
+"""A fitted model with all that it needs to read new rows, and its file."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hpccluster.clope.model import ClopeModel
+from hpccluster.cobweb.model import CobwebModel
+from hpccluster.data.schema import Schema
+from hpccluster.data.vocabulary import Vocabulary
+from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from hpccluster.results.container import read_state, reading, write_state
+from hpccluster.results.shared_file import replacing
+from hpccluster.run import State
+
+MODEL_FILE = "model.safetensors"
+CORES: dict[str, Any] = {"clope": ClopeModel, "cobweb": CobwebModel}
+
+
+@dataclass(frozen=True)
+class Model:
+    core: ClopeModel | CobwebModel
+    vocabulary: Vocabulary
+    schema: Schema
+    info: dict[str, Any]  # JSON: the options and scores of the fit
+
+    @property
+    def algorithm(self) -> str:
+        return "clope" if isinstance(self.core, ClopeModel) else "cobweb"
+
+
+def save_model(model: Model, path: str | PathLike, group: Group) -> None:
+    """Collective. `path` is the file, or a folder to hold it; an old file is replaced whole."""
+    core = model.core.state()
+    values = {
+        "algorithm": model.algorithm,
+        "core": core.values,
+        "schema": model.schema.to_json(),
+        "info": model.info,
+    }
+    state = State(values, core.arrays | model.vocabulary.arrays(), core.parts)
+    with replacing(_file_at(path), group) as draft:
+        write_state(state, "model", draft, group)
+
+
+def load_model(path: str | PathLike, group: Group | None = None) -> Model:
+    """From the file or a result folder. With a group, ranks and threads share the checksums."""
+    file = _file_at(path)
+    with reading("model", file):
+        try:
+            state = read_state("model", file, group or Group())
+        except FileNotFoundError:
+            raise InputError(f"there is no model at {path}: fit one with -o DIR first") from None
+        values = state.values
+        vocabulary = Vocabulary.from_arrays(state.arrays)
+        core_state = State(values["core"], state.arrays)
+        core = CORES[values["algorithm"]].from_state(core_state, len(vocabulary))
+        return Model(core, vocabulary, Schema.from_json(values["schema"]), dict(values["info"]))
+
+
+def _file_at(path: str | PathLike) -> Path:
+    return Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)

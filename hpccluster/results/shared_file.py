@@ -1,0 +1,67 @@
+"""One file that all ranks write at once, each at its own offsets."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from hpccluster.parallel.group import Group
+
+# An offset in the file, and the bytes that go there.
+Piece = tuple[int, np.ndarray]
+
+
+def write_pieces(path: Path, size: int, pieces: Sequence[Piece], group: Group) -> None:
+    """Collective. If any rank cannot write, all raise its OSError."""
+    # Sized first and opened write-only, the file takes writes from several NFS clients safely:
+    # none of them rounds a write up to a page of which it knows only a part.
+    with group.together(), _naming(path):
+        if group.is_root:
+            with open(path, "wb") as file:
+                file.truncate(size)
+    with group.together(), _naming(path):
+        if pieces:
+            descriptor = os.open(path, os.O_WRONLY)
+            try:
+                group.map(lambda piece: _write_fully(descriptor, *piece), pieces)
+            finally:
+                # Network file systems report a full disk here.
+                os.close(descriptor)
+
+
+def write_in_order(path: Path, blocks: Sequence[np.ndarray], group: Group) -> None:
+    """Every rank's blocks of bytes, end to end in rank order."""
+    lengths = [len(block) for block in blocks]
+    first, size = group.locate(sum(lengths))
+    starts = np.cumsum([first, *lengths]).tolist()
+    write_pieces(path, size, list(zip(starts, blocks, strict=False)), group)
+
+
+@contextmanager
+def replacing(path: Path, group: Group) -> Iterator[Path]:
+    """Gives a draft to write, which takes the place of `path` only once it is whole. Collective."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        yield draft
+        with group.together():
+            if group.is_root:
+                draft.replace(path)
+    finally:
+        if group.is_root:
+            draft.unlink(missing_ok=True)
+
+
+def _write_fully(descriptor: int, offset: int, data: np.ndarray) -> None:
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:].data, offset + written)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None

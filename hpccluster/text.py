@@ -1,0 +1,12 @@
+"""Wording shared by messages and summaries."""
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that a terminal only shows it."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
