@@ -7,11 +7,13 @@ from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hpccluster.clope.fit import ClopeFit, ClopeOptions, extend_clope, fit_clope
 from hpccluster.cobweb.fit import CobwebFit, CobwebOptions, extend_cobweb, fit_cobweb
 from hpccluster.cobweb.infer import Inferred, infer
 from hpccluster.cobweb.model import CobwebModel
+from hpccluster.data import arrow
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
@@ -26,6 +28,17 @@ class Fitted:
     model: Model
     labels: np.ndarray
     details: ClopeFit | CobwebFit
+
+    @property
+    def own_counts(self) -> dict[str, int]:
+        """What this rank did in the fit."""
+        if isinstance(self.details, CobwebFit):
+            return {"split_decisions": int(self.details.split_decisions)}
+        return {}
+
+
+def algorithm_of(options: Options) -> str:
+    return "clope" if isinstance(options, ClopeOptions) else "cobweb"
 
 
 def fit(dataset: Dataset, options: Options, run: Run) -> Fitted:
@@ -67,16 +80,26 @@ def impute(model: Model, dataset: Dataset, run: Run) -> Inferred:
     if len(rows.items) == len(dataset.rows.items):
         return inferred
     # Some cells look missing only because their values are unknown.
-    columns = model.vocabulary.columns
-    position = {name: index for index, name in enumerate(columns)}
-    model_column = np.array([position[name] for name in dataset.vocabulary.columns])
+    n_columns = len(model.vocabulary.columns)
     touched = np.flatnonzero(rows.lengths != dataset.rows.lengths)
     given = dataset.rows.take(touched)
-    given_columns = model_column[dataset.vocabulary.column_of[given.items]]
-    given_cells = np.repeat(touched, given.lengths) * len(columns) + given_columns
-    cells = inferred.row.astype(np.int64) * len(columns) + column_of[inferred.item]
+    given_columns = dataset.vocabulary.column_of[given.items]
+    given_cells = np.repeat(touched, given.lengths) * n_columns + given_columns
+    cells = inferred.row.astype(np.int64) * n_columns + column_of[inferred.item]
     keep = ~np.isin(cells, given_cells)
     return Inferred(inferred.row[keep], inferred.item[keep], inferred.probability[keep])
+
+
+def imputed_cells(model: Model, inferred: Inferred) -> pa.Table:
+    """One line a filled cell: row (among this rank's), column, value and probability."""
+    vocabulary = model.vocabulary
+    columns = {
+        "row": arrow.to_arrow(inferred.row),
+        "column": arrow.take(arrow.texts(vocabulary.columns), vocabulary.column_of[inferred.item]),
+        "value": arrow.take(vocabulary.values, inferred.item),
+        "probability": arrow.to_arrow(inferred.probability),
+    }
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def imputer(model: Model) -> CobwebModel:

@@ -40,7 +40,7 @@ def thread_budget(group: Group, asked: int | None, progress: Progress | None = N
     if not HAS_OPENMP:
         threads = 1
     _, share, n_cores = min(wishes, key=lambda wish: wish[1])
-    if progress and threads > share + 1e-9:
+    if progress is not None and threads > share + 1e-9:
         progress.note(_crowding_note(group.size, threads, share, n_cores))
     return threads
 

@@ -60,9 +60,7 @@ def write_state(state: State, kind: Kind, path: Path, group: Group) -> None:
 def read_state(kind: Kind, path: Path, group: Group) -> State:
     """Maps the file; ranks share the work of checking it. Use inside `reading`."""
     with group.together():
-        with open(path, "rb") as file:
-            # Copy-on-write, so that a fit may go on in these arrays.
-            data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+        data = _mapped(kind, path)
         base = 8 + int.from_bytes(data[:8].tobytes(), "little")
         if base > len(data):
             raise ValueError("it does not start with a header")
@@ -85,8 +83,6 @@ def reading(kind: Kind, path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except OSError as error:
-        raise InputError(f"cannot read the {kind} {path}: {error.strerror}") from None
     except (
         ValueError,
         LookupError,
@@ -139,6 +135,15 @@ def _header(kind: Kind, values: dict[str, Any], tensors: dict[str, Any]) -> np.n
     text = json.dumps({"__metadata__": metadata, **tensors}, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return np.frombuffer(len(text).to_bytes(8, "little") + text, np.uint8)
+
+
+def _mapped(kind: Kind, path: Path) -> np.ndarray:
+    try:
+        with open(path, "rb") as file:
+            # Copy-on-write, so that a fit may go on in these arrays.
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError as error:
+        raise InputError(f"cannot read the {kind} {path}: {error.strerror}") from None
 
 
 def _check_kind(kind: Kind, metadata: dict[str, str], path: Path) -> None:

@@ -9,7 +9,6 @@ from hpccluster.clope.model import ClopeModel
 from hpccluster.cobweb.model import CobwebModel
 from hpccluster.data.schema import Schema
 from hpccluster.data.vocabulary import Vocabulary
-from hpccluster.errors import InputError
 from hpccluster.parallel.group import Group
 from hpccluster.results.container import read_state, reading, write_state
 from hpccluster.results.shared_file import replacing
@@ -49,10 +48,7 @@ def load_model(path: str | PathLike, group: Group | None = None) -> Model:
     """From the file or a result folder. With a group, ranks and threads share the checksums."""
     file = _file_at(path)
     with reading("model", file):
-        try:
-            state = read_state("model", file, group or Group())
-        except FileNotFoundError:
-            raise InputError(f"there is no model at {path}: fit one with -o DIR first") from None
+        state = read_state("model", file, group or Group())
         values = state.values
         vocabulary = Vocabulary.from_arrays(state.arrays)
         core_state = State(values["core"], state.arrays)

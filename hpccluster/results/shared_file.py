@@ -26,8 +26,9 @@ def write_pieces(path: Path, size: int, pieces: Sequence[Piece], group: Group) -
             descriptor = os.open(path, os.O_WRONLY)
             try:
                 group.map(lambda piece: _write_fully(descriptor, *piece), pieces)
+                # The file is about to replace a good one, so it must survive a crash of the node.
+                os.fsync(descriptor)
             finally:
-                # Network file systems report a full disk here.
                 os.close(descriptor)
 
 
@@ -40,9 +41,9 @@ def write_in_order(path: Path, blocks: Sequence[np.ndarray], group: Group) -> No
 
 
 @contextmanager
-def replacing(path: Path, group: Group) -> Iterator[Path]:
+def replacing(path: Path, group: Group, drafts: Path | None = None) -> Iterator[Path]:
     """Gives a draft to write, which takes the place of `path` only once it is whole. Collective."""
-    draft = path.with_name(f".{path.name}.partial")
+    draft = (drafts or path.parent) / f".{path.name}.{group.broadcast(os.getpid())}.partial"
     try:
         yield draft
         with group.together():

@@ -1,0 +1,133 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hpccluster.data.options import FORMATS, ReadOptions
+from hpccluster.schedule import EXACT_ROWS
+
+Decorator = Callable[[Any], Any]
+COUNT = click.IntRange(1, 2**31 - 1)
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _repeatable(flag: str, name: str, metavar: str, meaning: str) -> Decorator:
+    return click.option(flag, name, metavar=metavar, multiple=True, help=f"{meaning} Repeatable.")
+
+
+def _split_names(_context: click.Context, _option: Any, text: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",")) if text else ()
+
+
+inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+model_argument = click.argument("model_path", metavar="DIR", type=click.Path(path_type=Path))
+
+
+def output_options(metavar: str = "DIR", required: bool = False) -> Decorator:
+    return combined(
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(path_type=Path),
+            metavar=metavar,
+            required=required,
+            help="Write results into this folder." + ("" if required else " Default: only print."),
+        ),
+        click.option("--force", is_flag=True, help="Replace an earlier result in that folder."),
+    )
+
+
+# How the bytes become cells. A saved model does not remember these.
+file_options = combined(
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        help="long is one (order, item) per line, with --id and --item. Default: from the file.",
+    ),
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the first row names the columns. Default: from the file.",
+    ),
+    click.option("--names", metavar="A,B,...", callback=_split_names, help="Name the columns."),
+    click.option("--sep", metavar="CHAR", help="The separator. Default: from the file."),
+    click.option("--encoding", metavar="NAME", help="The text encoding. Default: from the file."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+
+role_options = combined(
+    click.option(
+        "--class",
+        "class_column",
+        metavar="COL",
+        help="Leave this column out, and compare the clusters with it. COL is a name, a position "
+        "from 1, or last.",
+    ),
+    _repeatable("--id", "ids", "COL", "Name the rows by this column; several make one key."),
+    click.option("--item", metavar="COL", help="The item column of the long format."),
+    _repeatable("--missing", "missing", "TEXT", "No item, like empty, ?, NA, N/A, NaN and NULL."),
+    _repeatable("--keep", "keep", "TEXT", "Take this text off the list of missing ones."),
+    _repeatable("--ignore", "ignore", "COL", "Leave this column out."),
+    _repeatable("--nominal", "nominal", "COL", "Never bin this column; all bins nothing."),
+    _repeatable("--numeric", "numeric", "COL", "Put this column's numbers into quantile bins."),
+    click.option(
+        "--bins", default=ReadOptions.bins, metavar="B", show_default=True, help="Bins per column."
+    ),
+    click.option("--ignore-case", is_flag=True, help="Values that differ only by case are one."),
+    click.option("--true-only", is_flag=True, help="In a 0/1 table, only true cells are items."),
+)
+
+schedule_options = combined(
+    click.option(
+        "--strategy",
+        type=click.Choice(["auto", "exact", "sharded"]),
+        default="auto",
+        help=f"exact is the textbook algorithm; sharded divides the rows among ranks and threads. "
+        f"Default: exact up to {EXACT_ROWS:,} rows or in file order, else sharded.",
+    ),
+    click.option(
+        "--order",
+        type=click.Choice(["shuffle", "file"]),
+        default="shuffle",
+        show_default=True,
+        help="The order in which rows go in.",
+    ),
+    click.option("--seed", default=0, metavar="S", show_default=True, help="Picks the shuffle."),
+)
+
+restarts_option = click.option(
+    "--restarts",
+    type=COUNT,
+    default=1,
+    metavar="N",
+    help="Fit N shuffles, keep the best, and tell how far they agree.",
+)
+
+checkpoint_options = combined(
+    click.option(
+        "--checkpoint-every",
+        type=click.FloatRange(0),
+        metavar="SECONDS",
+        help="Keep a checkpoint in DIR. The signal USR1 always writes one, and stops the run.",
+    ),
+    click.option("--resume", is_flag=True, help="Go on from the checkpoint in DIR, if any."),
+)
+
+
+def take(kind: Any, given: dict[str, Any], **extra: Any) -> Any:
+    """Builds a dataclass from those of a command's arguments that are its fields."""
+    names = [field.name for field in fields(kind) if field.name in given]
+    return kind(**{name: given.pop(name) for name in names}, **extra)

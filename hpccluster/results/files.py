@@ -1,0 +1,71 @@
+"""The files of a result. Every function is collective, and a rank writes only its own rows."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpccluster.cobweb.fit import CobwebFit
+from hpccluster.data import arrow
+from hpccluster.data.dataset import Dataset
+from hpccluster.parallel.group import Group
+from hpccluster.pipeline import Fitted
+from hpccluster.results.csv_file import write_csv
+from hpccluster.results.describe import describe
+from hpccluster.results.folder import ResultFolder
+from hpccluster.results.model_file import MODEL_FILE, Model, load_model, save_model
+from hpccluster.results.shared_file import write_in_order
+
+LABELS, CLUSTERS, PATHS, SUMMARY = "labels.csv", "clusters.csv", "paths.csv", "summary.json"
+IMPUTED, FILLED, SWEEP = "imputed.csv", "filled.csv", "sweep.csv"
+# A new result also takes away the report of the old one.
+OF_FIT = (LABELS, CLUSTERS, PATHS, MODEL_FILE, "report.html", SUMMARY)
+OF_PREDICT = (LABELS, SUMMARY)
+OF_IMPUTE = (IMPUTED, FILLED)
+
+
+def write_fit(drafts: Path, dataset: Dataset, fitted: Fitted, paths: bool, group: Group) -> None:
+    write_labels(drafts / LABELS, dataset, fitted.labels, group)
+    write_clusters(drafts / CLUSTERS, fitted.model, group)
+    save_model(fitted.model, drafts / MODEL_FILE, group)
+    if paths and isinstance(fitted.details, CobwebFit):
+        # No rank holds the whole tree, but each can map the saved one.
+        saved: Any = load_model(drafts / MODEL_FILE, group).core
+        offsets, nodes = saved.tree.paths(fitted.details.leaves)
+        lists = pa.LargeListArray.from_arrays(arrow.to_arrow(offsets), arrow.to_arrow(nodes))
+        write_csv(drafts / PATHS, table_of(row=row_names(dataset, group), path=lists), group)
+
+
+def write_labels(path: Path, dataset: Dataset, labels: np.ndarray, group: Group) -> None:
+    write_csv(path, table_of(row=row_names(dataset, group), cluster=arrow.to_arrow(labels)), group)
+
+
+def write_clusters(path: Path, model: Model, group: Group) -> None:
+    mine = group.share(len(model.core.counts))
+    write_csv(path, describe(model, clusters=mine, threads=group.threads), group)
+
+
+def row_names(dataset: Dataset, group: Group) -> pa.Array:
+    first, _ = group.locate(len(dataset.rows))
+    if dataset.ids is not None:
+        return dataset.ids
+    return arrow.to_arrow(np.arange(first, first + len(dataset.rows), dtype=np.int32))
+
+
+def table_of(**columns: pa.Array) -> pa.Table:
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def finish(folder: ResultFolder, summary: dict[str, Any]) -> list[str]:
+    """Adds the summary, and makes the drafts the folder's result."""
+    text = _json_lines(summary).encode() if folder.group.is_root else b""
+    write_in_order(folder.drafts / SUMMARY, [np.frombuffer(text, np.uint8)], folder.group)
+    return folder.commit()
+
+
+def _json_lines(summary: dict[str, Any]) -> str:
+    """One key a line: easy on the eye and on grep, even beside long lists."""
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in summary.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"

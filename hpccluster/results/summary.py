@@ -1,0 +1,54 @@
+"""The contents of summary.json; docs/formats.md lists its keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hpccluster import __version__
+from hpccluster.data.counts import cluster_sizes
+from hpccluster.data.dataset import Dataset
+from hpccluster.parallel.group import Group
+from hpccluster.results.meter import Meter
+from hpccluster.results.model_file import Model
+
+# The class table is cut to the largest clusters beyond this many cells.
+MAX_CLASS_CELLS = 100_000
+
+
+def summarize(
+    model: Model, dataset: Dataset, labels: np.ndarray, group: Group, inputs: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Collective: what the labels of these rows come to."""
+    sizes = cluster_sizes(labels, len(model.core.counts), group)
+    rows = group.total(len(labels))
+    return {
+        "algorithm": model.algorithm,
+        "version": __version__,
+        "inputs": list(inputs),
+        "notes": dataset.notes,
+        "rows": rows,
+        "unlabelled_rows": rows - int(sizes.sum()),
+        "items": len(model.vocabulary),
+        "clusters": len(sizes),
+        "cluster_sizes": sizes.tolist(),
+        **_agreement(dataset, labels, len(sizes), group),
+    }
+
+
+def costs(meter: Meter, rows: int, **own_counts: int) -> dict[str, Any]:
+    """Collective: the layout and where the time went, which is whole on the root only."""
+    per_rank = meter.per_rank(rows=rows, **own_counts)
+    # Ranks end a phase at different times, so the slowest ones' phases would not add up.
+    seconds = {name: phase["seconds"] for name, phase in meter.phases.items()}
+    seconds["total"] = max((rank["seconds"] for rank in per_rank), default=0)
+    group = meter.group
+    return {"ranks": group.size, "threads": group.threads, "seconds": seconds, "per_rank": per_rank}
+
+
+def _agreement(
+    dataset: Dataset, labels: np.ndarray, n_clusters: int, group: Group
+) -> dict[str, Any]:
+    if dataset.classes is None:
+        return {}
+    return {}
