@@ -38,7 +38,8 @@ def command(threads: int | None) -> None:
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     terminal.headline(f"hpccluster {__version__}")
     terminal.say(
-        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}; {libraries}",
+        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}",
+        libraries,
         f"MPI library: {mpi_library() or 'none, so one process only (pip install mpich adds one)'}",
         "OpenMP: " + ("yes" if kernels.HAS_OPENMP else "no, so this build runs without threads"),
         " ".join(f"{name}={os.environ[name]}" for name in SETTINGS if name in os.environ),

@@ -60,9 +60,8 @@ def show_clusters(summary: Summary, model: Model, most: int = MOST_CLUSTERS) -> 
         click.echo(f"{line}  {_items(described, width - len(line) - 2)}")
     if rest := sizes[len(shown) :]:
         singles = f", {rest.count(1):,} of them alone" if 1 in rest else ""
-        say(
-            f"... and {counted(len(rest), 'more cluster')} with {counted(sum(rest), 'row')}{singles}"
-        )
+        more = counted(len(rest), "more cluster")
+        say(f"... and {more} with {counted(sum(rest), 'row')}{singles}")
     click.echo()
 
 
@@ -161,8 +160,9 @@ def _class_columns(summary: Summary, shown: range) -> tuple[list[str], list[list
 def _coverage(summary: Summary) -> list[str]:
     lines = []
     if classified := summary.get("classified_rows"):
+        purity = summary["purity"]
         lines.append(
-            f"purity {summary['purity']:,} of {classified:,} ({summary['purity'] / classified:.1%}), "
+            f"purity {purity:,} of {classified:,} ({purity / classified:.1%}), "
             f"adjusted Rand index {summary['adjusted_rand_index']:.3f}"
         )
     if unlabelled := summary["unlabelled_rows"]:
@@ -182,7 +182,7 @@ def _advice(summary: Summary) -> str | None:
     ):
         return None
     if summary["rows"] <= EXACT_ROWS:
-        return f"This input is too small for ranks to help: they share a fit above {EXACT_ROWS:,} rows."
+        return f"This input is too small for ranks to help: that takes over {EXACT_ROWS:,} rows."
     if summary["strategy"] == "exact":
         return "Ranks did not help this exact fit: --strategy sharded divides the rows among them."
     return None

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
@@ -134,17 +135,33 @@ def _world_communicator() -> Any:
     if not (launcher.size > 1 if launcher else os.environ.keys() & RANK_ONLY_VARIABLES):
         return None
     mpi = _load_mpi()
+    if launcher and _lacks_pmix(mpi):
+        raise _mismatch(launcher)
     if not mpi.Is_initialized():
-        mpi.Init_thread(mpi.THREAD_FUNNELED)
-    size = mpi.COMM_WORLD.Get_size()
-    if launcher and size == 1:
+        # mpi4py would warn of a mismatch on every rank.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            mpi.Init_thread(mpi.THREAD_FUNNELED)
+    if launcher and mpi.COMM_WORLD.Get_size() == 1:
         mpi.Finalize()
-        raise Failure(
-            f"the launcher started {launcher.size} ranks ({launcher.size_variable}), but to "
-            f"{mpi_library()} each is alone: the launcher does not match the MPI library. "
-            f"{launcher.remedy}"
-        )
+        raise _mismatch(launcher)
     return mpi.COMM_WORLD
+
+
+def _lacks_pmix(mpi: Any) -> bool:
+    """An MPICH built without PMIx would abort under a launcher that offers nothing else."""
+    if "PMIX_RANK" not in os.environ or "PMI_RANK" in os.environ:
+        return False
+    build = mpi.Get_library_version().lower()
+    return "mpich configure" in build and "pmix" not in build
+
+
+def _mismatch(launcher: Launcher) -> Failure:
+    return Failure(
+        f"the launcher does not match the MPI library: it started {launcher.size} ranks "
+        f"({launcher.size_variable}), which {mpi_library()} cannot join into one job. "
+        f"{launcher.remedy}"
+    )
 
 
 def _explain(error: Exception) -> tuple[str, int]:
