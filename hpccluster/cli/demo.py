@@ -2,7 +2,7 @@ import click
 import numpy as np
 
 from hpccluster import __version__, pipeline
-from hpccluster.cli import terminal
+from hpccluster.cli import overview, terminal
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.clope.fit import ClopeOptions
 from hpccluster.cobweb.fit import CobwebOptions
@@ -71,14 +71,14 @@ def _act(run: Run, title: str, scheme: str, planted: Planted, options: pipeline.
     tell(run, [])
     if not run.group.is_root:
         return
-    terminal.show_clusters(summary, fitted.model)
+    overview.show_clusters(summary, fitted.model)
     seconds, ranks = summary["seconds"]["fit"], summary["per_rank"]
     work = np.array([rank["cpu_seconds"] for rank in ranks])
     terminal.say(
         f"{counted(summary['clusters'], 'cluster')} for {planted.groups} planted groups: "
         f"{summary['purity'] / planted.rows:.1%} pure, "
         f"adjusted Rand index {summary['adjusted_rand_index']:.3f}",
-        terminal.scores(summary),
+        overview.scores(summary),
         f"fitted in {terminal.duration(seconds)}, {planted.rows / seconds:,.0f} rows a second",
     )
     if len(ranks) > 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hpccluster import pipeline
-from hpccluster.cli import options, terminal
+from hpccluster.cli import options, overview
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.options import ReadOptions
@@ -78,8 +78,8 @@ def run_fit(job: FitJob, read_options: ReadOptions, fit_options: pipeline.Option
             (folder.path / CHECKPOINT_FILE).unlink(missing_ok=True)
     tell(run, [])
     if group.is_root:
-        terminal.show_fit(summary, fitted.model)
-        terminal.show_written(job.output, written)
+        overview.show_fit(summary, fitted.model)
+        overview.show_written(job.output, written)
 
 
 def _finds_checkpoint(job: FitJob, run: Run) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hpccluster import pipeline
-from hpccluster.cli import options, terminal
+from hpccluster.cli import options, overview
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
@@ -59,5 +59,5 @@ def command(
         written = files.finish(folder, summary)
     tell(run, [])
     if group.is_root:
-        terminal.show_prediction(summary, model)
-        terminal.show_written(output, written)
+        overview.show_prediction(summary, model)
+        overview.show_written(output, written)

@@ -1,0 +1,149 @@
+"""The summary that a run prints. Only the root calls these."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hpccluster.cli.terminal import aligned, duration, headline, ranks_by_threads, say, width_of
+from hpccluster.results.describe import describe
+from hpccluster.results.model_file import Model
+from hpccluster.schedule import EXACT_ROWS
+from hpccluster.text import counted, printable
+
+Summary = dict[str, Any]
+
+MOST_CLUSTERS = 25
+MOST_CLASSES = 8
+LONGEST_NAME = 40
+LOG_WIDTH = 120
+
+
+def show_fit(summary: Summary, model: Model) -> None:
+    found = f"{counted(summary['clusters'], 'cluster')} in {counted(summary['rows'], 'row')}"
+    headline(f"{model.algorithm.upper()} found {found} of {counted(summary['items'], 'item')}")
+    say(scores(summary), _restarts(summary), *_coverage(summary))
+    show_clusters(summary, model)
+    say(layout(summary), _advice(summary), indent="")
+
+
+def show_prediction(summary: Summary, model: Model) -> None:
+    labelled = summary["rows"] - summary["unlabelled_rows"]
+    clusters = counted(summary["clusters"], f"{model.algorithm.upper()} cluster")
+    headline(f"Labelled {counted(labelled, 'row')} with the model's {clusters}")
+    say(*_coverage(summary))
+    show_clusters(summary, model)
+    say(layout(summary), indent="")
+
+
+def show_written(folder: Path | None, names: list[str]) -> None:
+    if folder is None:
+        say("Nothing was written: add -o DIR to keep the labels and the model.", indent="")
+    else:
+        say(f"Wrote {', '.join(names)} to {folder}", indent="")
+
+
+def show_clusters(summary: Summary, model: Model, most: int = MOST_CLUSTERS) -> None:
+    sizes, rows = summary["cluster_sizes"], max(summary["rows"], 1)
+    shown = range(min(len(sizes), most))
+    class_heads, class_cells = _class_columns(summary, shown)
+    heads = ["cluster", "rows", "share", *class_heads]
+    cells = [[str(k), f"{sizes[k]:,}", f"{sizes[k] / rows:.1%}", *class_cells[k]] for k in shown]
+    head, *lines = aligned([heads, *cells])
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH
+    click.echo()
+    click.secho(f"{head}  most telling items (share in the cluster, lift)", bold=True)
+    for line, described in zip(lines, describe(model, clusters=shown).to_pylist(), strict=True):
+        click.echo(f"{line}  {_items(described, width - len(line) - 2)}")
+    if rest := sizes[len(shown) :]:
+        singles = f", {rest.count(1):,} of them alone" if 1 in rest else ""
+        more = counted(len(rest), "more cluster")
+        say(f"... and {more} with {counted(sum(rest), 'row')}{singles}")
+    click.echo()
+
+
+def scores(summary: Summary) -> str:
+    if summary["algorithm"] == "cobweb":
+        split = summary["split_decisions"]
+        return (
+            f"category utility {summary['category_utility']:.6f}, "
+            f"from a tree of {counted(summary['nodes'], 'node')}"
+            + (f"; {counted(split, 'decision')} were split" if split else "")
+        )
+    chosen = " (chosen on a sample)" if summary["options"]["repulsion"] == "auto" else ""
+    ending = "converged in" if summary["converged"] else "not converged after"
+    return (
+        f"repulsion {summary['repulsion']:g}{chosen}, profit {summary['profit']:.7g}, "
+        f"{ending} {counted(summary['passes'], 'pass', 'passes')}"
+    )
+
+
+def layout(summary: Summary) -> str:
+    strategy = f", strategy {summary['strategy']}" if "strategy" in summary else ""
+    times = ", ".join(f"{name} {duration(spent)}" for name, spent in summary["seconds"].items())
+    return f"{ranks_by_threads(summary['ranks'], summary['threads'])}{strategy}: {times}"
+
+
+def _short(name: str, longest: int = LONGEST_NAME) -> str:
+    name = printable(name[: longest + 1])
+    return name if len(name) <= longest else name[: longest - 3] + "..."
+
+
+def _items(described: dict[str, Any], room: int) -> str:
+    """As many as there is room for, and at least one."""
+    parts: list[str] = []
+    place = 1
+    while (name := described.get(f"item_{place}")) is not None:
+        share, lift = described[f"share_{place}"], described[f"lift_{place}"]
+        name, figures = _short(name), f" {share:.0%} x{lift:,.{lift < 10:d}f}"
+        room -= width_of(name + figures) + 2 * bool(parts)
+        if parts and room < 0:
+            break
+        parts.append(click.style(name, fg="cyan") + click.style(figures, dim=True))
+        place += 1
+    return ", ".join(parts)
+
+
+def _class_columns(summary: Summary, shown: range) -> tuple[list[str], list[list[str]]]:
+    """A column for each of a few classes; of many, only each cluster's commonest."""
+    if "classes" not in summary:
+        return [], [[] for _ in shown]
+    names, table = summary["classes"]["names"], summary["classes"]["table"][: len(shown)]
+    names = [_short(name, 14) for name in names]
+    if len(names) <= MOST_CLASSES:
+        return names, [[f"{count:,}" if count else "." for count in row] for row in table]
+    tops = [(names[row.index(max(row))] if any(row) else "", max(row)) for row in table]
+    return ["main class", "its rows"], [[name, f"{count:,}"] for name, count in tops]
+
+
+def _coverage(summary: Summary) -> list[str]:
+    lines = []
+    if classified := summary.get("classified_rows"):
+        purity = summary["purity"]
+        lines.append(
+            f"purity {purity:,} of {classified:,} ({purity / classified:.1%}), "
+            f"adjusted Rand index {summary['adjusted_rand_index']:.3f}"
+        )
+    if unlabelled := summary["unlabelled_rows"]:
+        lines.append(f"{counted(unlabelled, 'row')} without a known item got the label -1")
+    return lines
+
+
+def _restarts(summary: Summary) -> str | None:
+    return None
+
+
+def _advice(summary: Summary) -> str | None:
+    if (
+        summary["ranks"] == 1
+        or summary.get("split_decisions")
+        or summary["options"]["restarts"] > 1
+    ):
+        return None
+    if summary["rows"] <= EXACT_ROWS:
+        return f"This input is too small for ranks to help: that takes over {EXACT_ROWS:,} rows."
+    if summary["strategy"] == "exact":
+        return "Ranks did not help this exact fit: --strategy sharded divides the rows among them."
+    return None
