@@ -67,6 +67,20 @@ def group_by(const int32_t[::1] keys, int64_t n_groups, int threads):
     return order_array, starts_array
 
 
+def scatter(const int32_t[::1] values, const int32_t[::1] places, int64_t n, int threads):
+    """n numbers, with values[i] at places[i] and -1 elsewhere."""
+    result = np.empty(n, np.int32)
+    cdef int32_t[::1] scattered = result
+    cdef int64_t i
+    threads = threads_for(n, threads)
+    if places.shape[0] < n:
+        for i in prange(n, nogil=True, num_threads=threads):
+            scattered[i] = -1
+    for i in prange(places.shape[0], nogil=True, num_threads=threads):
+        scattered[places[i]] = values[i]
+    return result
+
+
 def take(rows, const int32_t[::1] chosen, int threads):
     """The offsets and items of the chosen rows."""
     cdef RowsView view = view_rows(rows)

@@ -24,7 +24,8 @@ class ItemCounts:
     def of(cls, rows: Rows, labels: np.ndarray, n_clusters: int, group: Group) -> "ItemCounts":
         """Counts all ranks' rows by their int32 labels, -1 left out. All get the result."""
         sizes = cluster_sizes(labels, n_clusters, group)
-        if n_clusters * rows.n_items > DENSE_CELLS:
+        entries_per_rank = group.total(len(rows.items)) // group.size
+        if n_clusters * rows.n_items > max(DENSE_CELLS, entries_per_rank // 16):
             return cls.summing(rows, None, labels, sizes, group)
         table = group.sum(kernel.count_dense(rows, labels, n_clusters, group.threads))
         clusters, items = np.nonzero(table)
@@ -67,6 +68,11 @@ class ItemCounts:
         entries = slice(*self.held.offsets[index : index + 2])
         return self.held.items[entries], self.counts[entries]
 
+    def take(self, clusters: np.ndarray) -> "ItemCounts":
+        # The counts move like items of their own width.
+        counts = Rows(self.held.offsets, self.counts, 0).take(clusters).items
+        return ItemCounts(self.sizes[clusters], self.held.take(clusters), counts)
+
     def merged(self, labels: np.ndarray, n_clusters: int) -> "ItemCounts":
         """Cluster k goes into labels[k], or nowhere if that is -1."""
         labels = labels.astype(np.int32)
@@ -104,15 +110,32 @@ def cluster_sizes(labels: np.ndarray, n_clusters: int, group: Group) -> np.ndarr
     return group.sum(kernel.tally(labels, n_clusters, group.threads)[0])
 
 
+def item_frequency(rows: Rows, group: Group) -> np.ndarray:
+    table = kernel.count_dense(rows, np.zeros(len(rows), np.int32), 1, group.threads)
+    return group.sum(table[0].astype(np.int64))
+
+
+def earliest_rows(labels: np.ndarray, n_clusters: int, group: Group) -> np.ndarray:
+    """Each cluster's first row in the whole input; past its end for an empty cluster."""
+    return _sizes_and_earliest(labels, n_clusters, group)[1]
+
+
 def numbers_by_size(labels: np.ndarray, n_clusters: int, group: Group) -> tuple[np.ndarray, int]:
     """Each cluster's public number (by falling size, then first row; -1 if empty), and how many.
 
     The numbers end with an extra -1, so that `numbers[labels]` keeps the label -1.
     """
-    sizes, earliest = kernel.tally(labels, n_clusters, group.threads)
-    first, total = group.locate(len(labels))
-    earliest = group.min(np.where(sizes > 0, earliest + first, total))
-    used = int(np.count_nonzero(group.sum(sizes)))
+    sizes, earliest = _sizes_and_earliest(labels, n_clusters, group)
+    used = int(np.count_nonzero(sizes))
     numbers = np.full(n_clusters + 1, -1, np.int32)
     numbers[np.lexsort((earliest, -sizes))[:used]] = np.arange(used)
     return numbers, used
+
+
+def _sizes_and_earliest(
+    labels: np.ndarray, n_clusters: int, group: Group
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes, earliest = kernel.tally(labels, n_clusters, group.threads)
+    first, total = group.locate(len(labels))
+    earliest = group.min(np.where(sizes > 0, earliest + first, total))
+    return group.sum(sizes), earliest

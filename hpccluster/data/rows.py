@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -52,6 +53,10 @@ class Rows:
     @property
     def lengths(self) -> np.ndarray:
         return np.subtract(self.offsets[1:], self.offsets[:-1], dtype=np.int32)
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max(initial=0))
 
     def validate(self) -> None:
         """Raises ValueError unless these rows, from a stored file, are safe for a kernel."""

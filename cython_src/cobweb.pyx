@@ -1,0 +1,266 @@
+# vector-variants
+"""COBWEB: growing one tree, growing many subtrees, and routing rows. See docs/cobweb.md."""
+
+import numpy as np
+
+from hpccluster.kernels.preorder import RECORD
+
+from cpython.ref cimport PyObject
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from arena cimport allocate, release
+from cobweb_hybrid cimport Flight, has_room, step
+from cobweb_insert cimport Descent, Inserter, begin, insert, start_inserter
+from cobweb_items cimport (
+    Row, choose_common, close_items, notice, open_items, pack_row
+)
+from cobweb_nodes cimport Tree, start_tree
+from cobweb_planes cimport MAX_PLANES
+from cobweb_preorder cimport export, load, notice_seed
+from cobweb_record cimport Record, Seed, view_seed
+from cobweb_route cimport line_up_twins, route
+from cobweb_search cimport Search, start_search
+from cobweb_subtree cimport Forest, grow_subtree
+from cobweb_team cimport Sum, Team, catch_up
+from common cimport (
+    RowsView, prefetch, row_items, row_length, threads_for, view_rows
+)
+
+cdef enum:
+    TEAM_FROM = 512 * 64  # common items
+    RANKS_PAY_FROM = 100000  # words of planes in one step
+    LOOKAHEAD = 4
+
+
+cdef class Workspace:
+    """Owns a tree's memory."""
+
+    cdef Inserter inserter
+
+    def __cinit__(self, int64_t n_items, *_arguments):
+        open_items(&self.inserter.tree.items, n_items)
+
+    def __dealloc__(self):
+        close_items(&self.inserter.tree.items)
+        release(&self.inserter.tree.arena)
+
+
+cdef class Grower(Workspace):
+    """A tree that takes rows one by one. Given the same calls, every rank holds the same."""
+
+    cdef Team team
+    cdef object allreduce
+    cdef readonly object results
+
+    def __init__(self, n_items, seed, const int64_t[::1] frequency, int64_t n_rows, split, group):
+        """`frequency` counts the items of all `n_rows` rows to come."""
+        cdef Tree* tree = &self.inserter.tree
+        cdef Seed view = view_seed(seed)
+        cdef int64_t item, leaves = notice_seed(&tree.items, view)
+        for item in range(n_items):
+            notice(&tree.items, item, <int32_t>frequency[item])
+        choose_common(&tree.items, leaves + n_rows, np.sum(frequency) + len(seed.items), True)
+        cdef bint as_team = split == "always" or tree.items.n_common >= TEAM_FROM
+        start_tree(tree, view.n_nodes + 2 * n_rows + 1, as_team)
+        start_inserter(&self.inserter, 0)
+        with nogil:
+            load(tree, view)
+        if as_team:
+            self.form_team(split, group)
+
+    cdef form_team(self, split, group):
+        cdef Tree* tree = &self.inserter.tree
+        cdef Team* team = &self.team
+        team.threads, team.rank, team.ranks = group.threads, group.rank, group.size
+        team.always = split == "always"
+        team.ranks_pay_from = 0 if team.always else INT64_MAX
+        if split == "auto" and group.size > 1:
+            team.ranks_pay_from = RANKS_PAY_FROM
+        team.capacity = tree.capacity + MAX_PLANES
+        results = self.results = np.zeros(team.capacity, np.int64)
+        self.allreduce = lambda count: group.sum(results[:count])
+        cdef int64_t[::1] view = results
+        team.results, team.allreduce = &view[0], <PyObject*>self.allreduce
+        team.sums = <Sum*>allocate(&tree.arena, team.capacity * sizeof(Sum))
+        team.partial = <int64_t*>allocate(&tree.arena, 8 * team.capacity * team.threads)
+        tree.planes.team = team
+
+    @property
+    def split_decisions(self):
+        return self.team.split_decisions
+
+    @property
+    def threaded_steps(self):
+        return self.team.threaded_steps
+
+    def pack(self, rows, int threads):
+        """The rows' common items as bits, how many rare ones each has, and those."""
+        cdef Tree* tree = &self.inserter.tree
+        cdef RowsView view = view_rows(rows)
+        cdef int64_t i, width = tree.planes.shape.width
+        threads = threads_for(len(rows.items), threads)
+        bits_array = np.empty((view.n_rows, width), np.uint64)
+        counts_array = np.empty(view.n_rows, np.int32)
+        # With no rare items, none of this memory is touched.
+        rare_array = np.empty(len(rows.items) + 1, np.uint32)
+        cdef uint64_t[:, ::1] bits = bits_array
+        cdef int32_t[::1] counts = counts_array
+        cdef uint32_t[::1] rare = rare_array
+        cdef uint32_t[:, ::1] held = np.empty((threads, rows.longest + 16), np.uint32)
+        for i in prange(view.n_rows, nogil=True, num_threads=threads):
+            counts[i] = pack_row(
+                &tree.items, row_items(&view, i, &held[threadid(), 0]), row_length(&view, i),
+                width, &bits[i, 0], &rare[view.offsets[i]]
+            ).n_rare
+        cdef int64_t j, n_rare = 0
+        for i in range(view.n_rows):
+            for j in range(counts[i]):
+                rare[n_rare + j] = rare[view.offsets[i] + j]
+            n_rare += counts[i]
+        return bits_array, counts_array, rare_array[:n_rare].copy()
+
+    def insert(
+        self,
+        const uint64_t[:, ::1] bits,
+        const int64_t[::1] rare_offsets,
+        const uint32_t[::1] rare,
+        const int32_t[::1] lengths,
+        const int32_t[::1] order,
+        int32_t first_turn,
+        int32_t[::1] leaves,
+    ):
+        """Inserts the packed rows order[0], order[1], ..., and sets leaves[order[i]]."""
+        cdef Inserter* inserter = &self.inserter
+        cdef const uint32_t* rare_items = &rare[0] if rare.shape[0] else NULL
+        cdef int64_t i, index, n = order.shape[0]
+        cdef Flight flight
+        cdef Row row
+        flight.count = 0
+        with nogil:
+            for i in range(n):
+                if i + LOOKAHEAD < n:
+                    prefetch(&bits[order[i + LOOKAHEAD], 0])
+                index = order[i]
+                if lengths[index] == 0:
+                    continue
+                row = Row(&bits[index, 0], rare_items + rare_offsets[index],
+                          rare_offsets[index + 1] - rare_offsets[index], lengths[index],
+                          first_turn + i)
+                if inserter.tree.planes.team == NULL:
+                    leaves[index] = insert(inserter, row)
+                    continue
+                while not has_room(&inserter.tree, &flight):
+                    advance(inserter, &flight, &order[0] - first_turn, &leaves[0])
+                flight.descents[flight.count].row = row
+                begin(inserter, &flight.descents[flight.count])
+                flight.count += 1
+                land(&flight, &order[0] - first_turn, &leaves[0])
+            while flight.count:
+                advance(inserter, &flight, &order[0] - first_turn, &leaves[0])
+            catch_up(&inserter.tree.planes)
+
+    def export(self):
+        """The records in preorder, and each node's place there, followed by a -1."""
+        cdef int64_t n_nodes = self.inserter.tree.n_nodes
+        records_array = np.empty(n_nodes + 1, RECORD)
+        position_array = np.full(n_nodes + 1, -1, np.int32)
+        cdef Record[::1] records = records_array
+        cdef int32_t[::1] position = position_array
+        return records_array[:export(&self.inserter, &records[0], &position[0])], position_array
+
+
+cdef void land(Flight* flight, const int32_t* row_of_turn, int32_t* leaves) noexcept nogil:
+    cdef int i, flying = 0
+    cdef Descent* descent
+    for i in range(flight.count):
+        descent = &flight.descents[i]
+        if descent.done:
+            leaves[row_of_turn[descent.row.turn]] = descent.node
+        else:
+            flight.descents[flying] = descent[0]
+            flying += 1
+    flight.count = flying
+
+
+cdef int advance(
+    Inserter* inserter, Flight* flight, const int32_t* row_of_turn, int32_t* leaves
+) except -1 nogil:
+    step(inserter, flight)
+    land(flight, row_of_turn, leaves)
+    return 0
+
+
+cdef class Router(Workspace):
+    """A tree that stays as it is."""
+
+    cdef const int32_t* members
+    cdef Search** searches
+    cdef int threads
+
+    def __init__(self, n_items, seed, int64_t longest_row, bint spread_ties, int threads):
+        cdef Tree* tree = &self.inserter.tree
+        cdef Seed view = view_seed(seed)
+        cdef int64_t leaves = notice_seed(&tree.items, view)
+        choose_common(&tree.items, leaves, len(seed.items), False)
+        start_tree(tree, view.n_nodes + 1, False)
+        with nogil:
+            load(tree, view)
+        self.members = line_up_twins(tree) if spread_ties else NULL
+        self.threads = threads
+        self.searches = <Search**>allocate(&tree.arena, threads * sizeof(Search*))
+        for thread in range(threads):
+            self.searches[thread] = <Search*>allocate(&tree.arena, sizeof(Search))
+            start_search(self.searches[thread], tree, longest_row)
+
+    def route(self, rows, int64_t start, int64_t stop, int32_t[::1] leaves, uint8_t[::1] equal):
+        """Sets these rows' leaves, and whether each equals all of its leaf's rows."""
+        cdef Tree* tree = &self.inserter.tree
+        cdef RowsView view = view_rows(rows)
+        cdef int64_t i, work = 200 * (stop - start) + view.offsets[stop] - view.offsets[start]
+        for i in prange(start, stop, nogil=True, num_threads=threads_for(work, self.threads),
+                        schedule="dynamic", chunksize=64):
+            leaves[i] = -1
+            if row_length(&view, i):
+                leaves[i] = route(tree, self.searches[threadid()], &view, i, self.members, &equal[i])
+
+
+def grow_subtrees(
+    seed,
+    rows,
+    const int32_t[::1] turns,
+    const int32_t[::1] roots,
+    const int32_t[::1] order,
+    const int64_t[:, ::1] spans,
+    int32_t[::1] leaves,
+    int32_t[::1] moved,
+    int threads,
+):
+    """Grows the seed's subtree at roots[s] by the rows order[spans[s, 0]:spans[s, 1]].
+
+    Sets `leaves` beside `order`, and `moved` for the seed's leaves, to places counted from the
+    subtree's root. Returns records with gaps, and each subtree's start and length in them.
+    """
+    cdef int64_t i, n = roots.shape[0]
+    sizes = np.diff(spans).ravel()
+    starts_array = np.concatenate([[0], np.cumsum(seed.records["extent"][roots] + 2 * sizes)])
+    records_array = np.empty(starts_array[n] + 1, RECORD)
+    lengths_array = np.zeros(n, np.int64)
+    cdef int64_t[::1] starts = starts_array, lengths = lengths_array
+    cdef int64_t[::1] largest_first = np.argsort(-sizes)
+    cdef Record[::1] records = records_array
+    cdef Forest forest
+    forest.seed, forest.rows, forest.moved = view_seed(seed), view_rows(rows), &moved[0]
+    forest.longest = rows.longest
+    if order.shape[0]:
+        forest.turns, forest.order, forest.leaves = &turns[0], &order[0], &leaves[0]
+    workspaces = [Workspace(rows.n_items) for _ in range(threads)]
+    cdef size_t[::1] inserters = np.empty(threads, np.uintp)
+    for i in range(threads):
+        inserters[i] = <size_t>&(<Workspace>workspaces[i]).inserter
+    cdef int64_t s
+    for i in prange(n, nogil=True, num_threads=threads, schedule="dynamic"):
+        s = largest_first[i]
+        lengths[s] = grow_subtree(<Inserter*>inserters[threadid()], &forest, roots[s],
+                                  spans[s, 0], spans[s, 1] - spans[s, 0], &records[starts[s]])
+    return records_array, starts_array[:n], lengths_array

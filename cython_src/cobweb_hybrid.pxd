@@ -1,0 +1,68 @@
+# Exact insertion by a team of ranks and threads.
+#
+# One decision is too little work for one Allreduce, so several rows descend at once, like a
+# pipeline. A row decides at a node only when every earlier row has left that node and its
+# children, which is all that the decision reads: the tree is that of one row after another.
+
+from libc.stdint cimport int32_t, int64_t
+
+from cobweb_insert cimport Descent, Inserter, decide
+from cobweb_nodes cimport NONE, Tree
+from cobweb_search cimport find_candidates
+from cobweb_team cimport Sum, Team, sum_together
+
+cdef enum:
+    MOST_IN_FLIGHT = 64
+
+cdef struct Flight:
+    Descent descents[MOST_IN_FLIGHT]  # earliest first
+    int64_t start[MOST_IN_FLIGHT]  # of each one's sums in this step, or NONE
+    int count
+
+
+cdef inline bint is_held_up(
+    const Tree* tree, const Flight* flight, int which, bint by_children
+) noexcept nogil:
+    cdef int i
+    cdef int32_t ahead, node = flight.descents[which].node
+    for i in range(which):
+        ahead = flight.descents[i].node
+        if not flight.descents[i].done:
+            if ahead == node or by_children and tree.parents[ahead] == node:
+                return True
+    return False
+
+
+cdef inline bint has_room(const Tree* tree, const Flight* flight) noexcept nogil:
+    # The marks of rare items are for one row at a time.
+    if flight.count == 0 or tree.items.n_rare or flight.count == MOST_IN_FLIGHT:
+        return flight.count == 0
+    return flight.descents[flight.count - 1].node != tree.root
+
+
+cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
+    """Scores the candidates of all rows in flight, then lets each decide that may."""
+    cdef Tree* tree = &self.tree
+    cdef Team* team = tree.planes.team
+    cdef int64_t i, j, n_sums = 0
+    cdef int64_t* common = self.search.common
+    cdef Descent* descent
+    for i in range(flight.count):
+        descent = &flight.descents[i]
+        flight.start[i] = NONE if is_held_up(tree, flight, i, False) else n_sums
+        if flight.start[i] != NONE:
+            find_candidates(tree, &self.search, descent.node)
+            for j in range(self.search.n_candidates):
+                team.sums[n_sums] = Sum(tree.nodes[self.search.candidates[j]].counts,
+                                        descent.row.bits)
+                n_sums += 1
+    cdef bint dealt = sum_together(&tree.planes, n_sums)
+    for i in range(flight.count):
+        descent = &flight.descents[i]
+        if flight.start[i] != NONE and not is_held_up(tree, flight, i, True):
+            find_candidates(tree, &self.search, descent.node)
+            for j in range(self.search.n_candidates):
+                common[j] = team.results[flight.start[i] + j]
+            decide(self, descent)
+            team.split_decisions += dealt
+    return 0

@@ -1,0 +1,1 @@
+"""COBWEB: the tree, its exact and sharded schedules, cuts and inference."""

@@ -1,0 +1,101 @@
+"""Which nodes to keep: for a cut into clusters, for pruning, and for a view of the top."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpccluster.cobweb.tree import Tree
+from hpccluster.errors import InputError
+from hpccluster.kernels import preorder
+from hpccluster.parallel.group import Group
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Into exactly so many clusters, or at a depth; by default into the root's children."""
+
+    n_clusters: int | None = None
+    depth: int | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("the number of clusters", self.n_clusters)
+        require_positive("the depth of a cut", self.depth)
+        if self.n_clusters and self.depth:
+            raise InputError("cut into a number of clusters or at a depth, not both")
+
+    def kept(self, tree: Tree, group: Group) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the nodes down to the cut, and the numbers of siblings that share a cluster."""
+        nothing = np.empty(0, np.int32)
+        if self.n_clusters:
+            opened, together = _best_to_open(tree, self.n_clusters, group)
+            return children_of(tree, opened), together
+        if self.depth in (None, 1):
+            return tree.records["up"] == tree.numbers, nothing
+        return tree.depths(group) <= self.depth, nothing
+
+
+def require_positive(what: str, value: int | None) -> None:
+    if value is not None and (not isinstance(value, int | np.integer) or value < 1):
+        raise InputError(f"{what} is a whole number from 1, not {value!r}")
+
+
+def after_pruning(tree: Tree, min_size: int, max_depth: int | None, group: Group) -> np.ndarray:
+    """A concept keeps its children if it has min_size rows and lies above max_depth."""
+    require_positive("the size to prune at", min_size)
+    require_positive("the depth to prune at", max_depth)
+    kept = tree.ancestors_among((tree.size < min_size) & (tree.extent > 1), group) == 0
+    return kept if max_depth is None else kept & (tree.depths(group) <= max_depth)
+
+
+def children_of(tree: Tree, opened: np.ndarray) -> np.ndarray:
+    """A mask of the root and these nodes' children."""
+    return np.isin(tree.parent, np.append(opened, -1))
+
+
+def largest(tree: Tree, count: int, group: Group) -> np.ndarray:
+    """The numbers of the largest inner nodes, largest first, so each comes after its parent."""
+    inner = np.flatnonzero(tree.extent > 1)
+    keys = inner + tree.start - (tree.size[inner].astype(np.int64) << 32)
+    if len(keys) > count:
+        keys = np.partition(keys, count)[:count]
+    return (np.sort(tree.holders(group).concatenate(keys))[:count] & 0xFFFFFFFF).astype(np.int32)
+
+
+def within(tree: Tree, max_nodes: int, group: Group) -> np.ndarray:
+    """A mask of the largest concepts and their children; the root's children are always kept."""
+    opened = largest(tree, max_nodes // 2 + 1, group)
+    records, numbers = tree.skeleton(children_of(tree, opened), group)
+    nodes = 1 + np.cumsum(_fan_out(records)[np.searchsorted(numbers, opened)])
+    return children_of(tree, opened[: max(np.count_nonzero(nodes <= max_nodes), 1)])
+
+
+def _fan_out(records: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Each node's number of children, or the sum of their weights."""
+    parents = np.arange(1, len(records)) - records["up"][1:]
+    return np.bincount(parents, None if weights is None else weights[1:], len(records))
+
+
+def _best_to_open(tree: Tree, n_clusters: int, group: Group) -> tuple[np.ndarray, np.ndarray]:
+    """Opens concepts by how much each added cluster raises the sum of Q / n.
+
+    If the last has too many children, its smallest stay together.
+    """
+    candidates = largest(tree, 8 * n_clusters + 4096, group)
+    records, numbers = tree.skeleton(children_of(tree, candidates), group)
+    added = np.maximum(_fan_out(records) - 1, 0)
+    if n_clusters > 1 + added.sum():
+        raise InputError(
+            f"cannot cut into {n_clusters:,} clusters: the tree has only {1 + added.sum():,} leaves"
+        )
+    values = records["square"] / records["size"]
+    merit = (_fan_out(records, values) - values) / np.maximum(added, 1)
+    preorder.inherit_minimum(records, merit)
+    order = np.flatnonzero(added)
+    order = order[np.argsort(-merit[order], kind="stable")]
+    clusters = 1 + np.append(0, np.cumsum(added[order]))
+    opened = order[: np.searchsorted(clusters, n_clusters)]
+    surplus = clusters[len(opened)] - n_clusters
+    if not surplus:
+        return numbers[opened], numbers[:0]
+    last = Tree(records, tree.contents, tree.holder).children(int(opened[-1]))
+    return numbers[opened], numbers[last[-surplus - 1 :]]

@@ -1,0 +1,70 @@
+"""The textbook algorithm. Every rank holds the tree; wide decisions are split among them."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from hpccluster.cobweb.growth import Growth, first_turn_after, rows_per_step
+from hpccluster.cobweb.tree import Tree
+from hpccluster.data.counts import item_frequency
+from hpccluster.data.rows import Rows, offsets_of
+from hpccluster.kernels import cobweb as kernel
+from hpccluster.kernels import preorder
+from hpccluster.run import Run, State
+
+Split = Literal["auto", "always", "never"]
+
+
+def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run) -> Growth:
+    """Inserts all ranks' rows by their turns, which are a permutation, into a whole tree."""
+    group = run.group
+    first, total = group.locate(len(rows))
+    order = np.empty(total, np.int32)
+    order[group.concatenate(turns)] = np.arange(total, dtype=np.int32)
+    # The leaves of the old tree's contents and of the new rows, in the kernel's own numbers.
+    holder = np.concatenate([old.holder, np.full(total, -1, np.int32)])
+    leaves = holder[len(old.holder) :]
+    start, done, split_before = old, 0, 0
+    if state := run.checkpoints.restore():
+        start, done, split_before = _resumed(state, rows.everywhere(group), order)
+        leaves[:] = start.holder
+
+    frequency = item_frequency(rows, group)
+    grower = kernel.Grower(rows.n_items, start.seed(), frequency, total - done, split, group)
+    bits, rare_lengths, rare = map(group.concatenate, grower.pack(rows, group.threads))
+    packed = bits, offsets_of(rare_lengths), rare, group.concatenate(rows.lengths)
+    step, first_turn = rows_per_step(rows, group), first_turn_after(old)
+    while done < total:
+        grower.insert(*packed, order[done : done + step], first_turn + done, leaves)
+        done = min(done + step, total)
+        run.progress.update("inserting rows", done, total)
+        if done < total and run.checkpoints.due():
+            records, position = grower.export()
+            values = {"done": done, "split_decisions": split_before + grower.split_decisions}
+            arrays = {"nodes": records.view(np.uint8), "leaves": position[leaves]}
+            run.checkpoints.save(State(values, arrays))
+
+    records, position = grower.export()
+    mine = group.share(len(records))
+    return Growth(
+        records[mine.start : mine.stop],
+        np.append(position[: len(old)], np.int32(-1)),
+        position[leaves[first : first + len(rows)]],
+        split_before + grower.split_decisions,
+    )
+
+
+def _resumed(state: State, rows: Rows, order: np.ndarray) -> tuple[Tree, int, int]:
+    done, leaves = int(state.values["done"]), state.arrays["leaves"]
+    records = state.arrays["nodes"].view(preorder.RECORD)
+    if (
+        not 0 < done < len(rows)
+        or leaves.shape != (len(rows),)
+        or np.any(leaves[order[done:]] >= 0)
+    ):
+        raise ValueError("the checkpoint does not fit the rows")
+    placed = Tree(records, rows.take(order[:done]), leaves[order[:done]])
+    if len(placed.contents.items) or len(records):
+        placed.validate()
+    return replace(placed, contents=rows, holder=leaves), done, int(state.values["split_decisions"])

@@ -1,0 +1,86 @@
+"""From rows and options to a COBWEB model and labels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hpccluster.cobweb.cuts import Cut, require_positive
+from hpccluster.cobweb.exact import Split, grow_exact
+from hpccluster.cobweb.model import CobwebModel, prune
+from hpccluster.cobweb.sharded import grow_sharded
+from hpccluster.cobweb.tree import Tree
+from hpccluster.data.rows import Rows
+from hpccluster.errors import InputError
+from hpccluster.run import Run
+from hpccluster.schedule import Schedule
+
+# A tree has fewer than two nodes a row, and node numbers are 32-bit.
+MAX_ROWS = 2**30
+# With this many rows a node, the rows are mostly repeats, and the model keeps only their sums.
+REPEATS = 64
+
+
+@dataclass(frozen=True)
+class CobwebOptions:
+    n_clusters: int | None = None
+    depth: int | None = None
+    split_candidates: Split = "auto"
+    min_size: int = 1
+    max_depth: int | None = None
+    restarts: int = 1
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def __post_init__(self) -> None:
+        Cut(self.n_clusters, self.depth)
+        require_positive("the size to prune at", self.min_size)
+        require_positive("the depth to prune at", self.max_depth)
+        require_positive("the number of restarts", self.restarts)
+        if self.split_candidates not in ("auto", "always", "never"):
+            raise InputError(
+                f"candidates are split auto, always or never, not {self.split_candidates!r}"
+            )
+
+    def strategy_for(self, total_rows: int) -> str:
+        if self.schedule.strategy == "auto" and self.split_candidates == "always":
+            return "exact"
+        return self.schedule.strategy_for(total_rows)
+
+
+@dataclass(frozen=True)
+class CobwebFit:
+    model: CobwebModel
+    labels: np.ndarray
+    leaves: np.ndarray
+    category_utility: float
+    split_decisions: int
+    strategy: str
+    restarts: None = None
+
+
+def fit_cobweb(rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
+    return _grow(Tree.empty(rows.n_items), rows, options, run)
+
+
+def extend_cobweb(model: CobwebModel, rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
+    """Adds rows to a model's tree. The labels and leaves are those of the new rows."""
+    return _grow(model.tree.whole(run.group), rows, options, run)
+
+
+def _grow(old: Tree, rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
+    group = run.group
+    total = group.total(len(rows))
+    if total + old.size[:1].sum() > MAX_ROWS:
+        raise InputError(f"a COBWEB tree takes at most {MAX_ROWS:,} rows")
+    strategy = options.strategy_for(total)
+    grow = grow_exact if strategy == "exact" else grow_sharded
+    growth = grow(
+        old, rows, options.schedule.turns(len(rows), group), options.split_candidates, run
+    )
+    tree, leaves = growth.tree(old, rows, group), growth.leaves
+    if options.min_size > 1 or options.max_depth or REPEATS * group.total(len(tree)) < total:
+        tree, leaves = prune(tree, leaves, options.min_size, options.max_depth, group)
+    model = CobwebModel.of(tree, Cut(options.n_clusters, options.depth), group)
+    labels = model.cluster_of(leaves, group.threads)
+    return CobwebFit(
+        model, labels, leaves, model.category_utility, growth.split_decisions, strategy
+    )

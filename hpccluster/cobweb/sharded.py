@@ -1,0 +1,75 @@
+"""The sharded schedule: an exact start, a frozen top, and subtrees that ranks grow apart."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hpccluster.cobweb.exact import Split, grow_exact
+from hpccluster.cobweb.graft import Routed, freeze_and_route, graft
+from hpccluster.cobweb.growth import Growth, first_turn_after
+from hpccluster.cobweb.tree import Tree
+from hpccluster.data.rows import Rows
+from hpccluster.parallel.group import Group
+from hpccluster.run import Run
+from hpccluster.schedule import EXACT_ROWS
+
+# The top is frozen down to nodes of 1 / shares of its rows.
+FEWEST_SHARES = 256
+ROWS_PER_SHARE = 65_536
+START_ROWS_PER_SHARE = 16
+# A subtree that draws this many shares is frozen further.
+CROWDED = 6
+MOST_FREEZES = 4
+
+
+def grow_sharded(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run) -> Growth:
+    group, aside = run.group, Run(run.group, run.progress)
+    total = group.total(len(rows))
+    turns, total = _without_empty_start(rows, turns, total, group)
+    shares = max(FEWEST_SHARES, total // ROWS_PER_SHARE)
+    batch_size = done = max(EXACT_ROWS, START_ROWS_PER_SHARE * shares)
+    first_turn = first_turn_after(old)
+
+    early = np.flatnonzero((turns < done) & (turns >= 0))
+    start_rows = rows.take(early)
+    start = grow_exact(old, start_rows, turns[early], split, aside)
+    top = start.tree(old, start_rows, group).whole(group)
+    moved, leaves = start.moved, np.full(len(rows), -1, np.int32)
+    leaves[early] = start.leaves
+    if done >= total:
+        return replace(start, leaves=leaves)
+
+    for freezes in range(1, MOST_FREEZES + 1):
+        routed = freeze_and_route(top, shares, rows, turns >= done, aside)
+        crowded = routed.sent.max() > max(CROWDED * total // shares, batch_size // 16)
+        if not crowded or freezes == MOST_FREEZES or total - done < 2 * batch_size:
+            break
+        # Every rank adds the next rows to its copy, where crowded subtrees grow and so freeze.
+        batch = np.flatnonzero((turns >= done) & (turns < done + batch_size))
+        top, growth = _graft_everywhere(top, routed, batch, rows, turns + first_turn, group)
+        moved, leaves = growth.moved[moved], growth.moved[leaves]
+        leaves[batch], done = growth.leaves, done + batch_size
+
+    growth = graft(top, routed, rows, turns + first_turn if first_turn else turns, run)
+    early = np.flatnonzero((turns < done) & (turns >= 0))
+    growth.leaves[early] = growth.moved[leaves[early]]
+    return Growth(growth.records, growth.moved[moved], growth.leaves, start.split_decisions)
+
+
+def _without_empty_start(
+    rows: Rows, turns: np.ndarray, total: int, group: Group
+) -> tuple[np.ndarray, int]:
+    """Starts the turns at the first row with items, since an empty tree has no top to freeze."""
+    if not group.total(len(rows) - np.count_nonzero(rows.lengths)):
+        return turns, total
+    earliest = turns[rows.lengths > 0].min(initial=total)
+    skipped = int(group.min(np.array([earliest], np.int64))[0])
+    return turns - skipped, total - skipped
+
+
+def _graft_everywhere(
+    top: Tree, routed: Routed, batch: np.ndarray, rows: Rows, turns: np.ndarray, group: Group
+) -> tuple[Tree, Growth]:
+    batch_rows = rows.take(batch)
+    growth = graft(top, routed.only(batch, group), batch_rows, turns[batch], Run(group))
+    return growth.tree(top, batch_rows, group).whole(group), growth

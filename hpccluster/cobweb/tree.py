@@ -1,0 +1,204 @@
+"""A tree of concepts at rest: its nodes in preorder, and the rows in its leaves."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hpccluster.data.counts import ItemCounts, earliest_rows
+from hpccluster.data.rows import Rows, offsets_of
+from hpccluster.kernels import preorder
+from hpccluster.kernels import rows as rows_kernel
+from hpccluster.parallel.group import Group
+from hpccluster.run import State
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A whole tree as the kernels take it: node i holds entries offsets[i]:offsets[i + 1]."""
+
+    records: np.ndarray
+    offsets: np.ndarray
+    items: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node 0 is the root, and the subtree of node i is the nodes i .. i + extent[i] - 1.
+
+    Only leaves have counts: those of the contents that they hold. A row of the contents is an
+    input row or, with weights, the sum of many. A tree is either whole on every rank, or spread:
+    then each rank has the nodes from `start` on, and some of the contents, both in rank order.
+    """
+
+    records: np.ndarray  # preorder.RECORD
+    contents: Rows
+    holder: np.ndarray  # int32: the leaf of each row of the contents, or -1
+    weights: np.ndarray | None = None  # int32, beside contents.items
+    start: int = 0
+    spread: bool = False
+
+    @classmethod
+    def empty(cls, n_items: int) -> "Tree":
+        return cls(np.empty(0, preorder.RECORD), Rows.from_sets([], n_items), np.empty(0, np.int32))
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return np.arange(self.start, self.start + len(self), dtype=np.int32)
+
+    @cached_property
+    def parent(self) -> np.ndarray:
+        parent = self.numbers - self.records["up"]
+        parent[: self.start == 0] = -1
+        return parent
+
+    @property
+    def extent(self) -> np.ndarray:
+        return self.records["extent"]
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.records["size"]
+
+    @property
+    def first(self) -> np.ndarray:
+        """When each node's first row was inserted."""
+        return self.records["first"]
+
+    @property
+    def square(self) -> np.ndarray:
+        """Q: the sum of each node's squared counts."""
+        return self.records["square"]
+
+    @property
+    def entry_weights(self) -> np.ndarray:
+        return np.ones(len(self.contents.items), np.int32) if self.weights is None else self.weights
+
+    def holders(self, group: Group) -> Group:
+        """The ranks over which one copy of this tree lies."""
+        return group if self.spread else group.alone()
+
+    def whole(self, group: Group) -> "Tree":
+        if not self.spread:
+            return self
+        weights = None if self.weights is None else group.concatenate(self.weights)
+        contents, holder = self.contents.everywhere(group), group.concatenate(self.holder)
+        return Tree(group.concatenate(self.records), contents, holder, weights)
+
+    def renumbered(self, new_number: np.ndarray, n_items: int) -> "Tree":
+        return replace(self, contents=self.contents.renumbered(new_number, n_items))
+
+    def seed(self) -> Seed:
+        grouped = rows_kernel.group_by(self.holder, len(self), 1)
+        return Seed(self.records, *rows_kernel.count_sparse(self.contents, self.weights, *grouped))
+
+    def children(self, node: int) -> np.ndarray:
+        """Largest first."""
+        extent, child, found = self.extent, node + 1, []
+        while child < node + extent[node]:
+            found.append(child)
+            child += int(extent[child])
+        children = np.array(found, np.int32)
+        return children[np.argsort(-self.size[children], kind="stable")]
+
+    def item_counts(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """The node's items, ascending, and their counts."""
+        seed = self._kept_seed
+        entries = slice(seed.offsets[node], seed.offsets[node + self.extent[node]])
+        items, counts = seed.items[entries], seed.counts[entries]
+        if len(items) < self.contents.n_items:
+            held, places = np.unique(items, return_inverse=True)
+            return held, np.bincount(places, counts).astype(np.int32)
+        totals = np.bincount(items, counts).astype(np.int32)
+        return np.flatnonzero(totals), totals[totals > 0]
+
+    def paths(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes from the root down to each leaf, as (offsets, nodes); none for -1."""
+        return preorder.paths(self.records, np.ascontiguousarray(leaves, np.int32))
+
+    def ancestors_among(self, marked: np.ndarray, group: Group) -> np.ndarray:
+        """For each of this rank's nodes, how many marked nodes lie above it."""
+        nodes = self.numbers[marked]
+        spans = np.column_stack([nodes + 1, nodes + self.extent[marked]])
+        crosses = spans[:, 1] > self.start + len(self)
+        spans = np.concatenate([spans[~crosses], self.holders(group).concatenate(spans[crosses])])
+        opens, closes = np.clip(spans - self.start, 0, len(self)).T
+        steps = np.bincount(opens, minlength=len(self) + 1)
+        steps -= np.bincount(closes, minlength=len(self) + 1)
+        return np.cumsum(steps[:-1], dtype=np.int32)
+
+    def depths(self, group: Group) -> np.ndarray:
+        return self.ancestors_among(self.extent > 1, group)
+
+    def skeleton(self, kept: np.ndarray, group: Group) -> tuple[np.ndarray, np.ndarray]:
+        """The records of the kept nodes as a whole tree, and their numbers in this one.
+
+        A kept node's parent and siblings must be kept too.
+        """
+        group = self.holders(group)
+        local = np.flatnonzero(kept).astype(np.int32)
+        numbers = group.concatenate(local + np.int32(self.start))
+        records = group.concatenate(self.records[local])
+        places = np.arange(len(numbers))
+        records["up"] = places - np.searchsorted(numbers, numbers - records["up"])
+        records["extent"] = np.searchsorted(numbers, numbers + records["extent"]) - places
+        return records, numbers
+
+    def restricted(self, kept: np.ndarray, group: Group) -> tuple["Tree", np.ndarray]:
+        """Like `skeleton`, with one row of contents for each new leaf, in their rows' order."""
+        records, numbers = self.skeleton(kept, group)
+        group = self.holders(group)
+        holder = nearest_kept(numbers, self.holder, group.threads)
+        if self.weights is None:
+            sums = ItemCounts.of(self.contents, holder, len(numbers), group)
+        else:
+            sums = ItemCounts.summing(self.contents, self.weights, holder, records["size"], group)
+        leaves = np.flatnonzero(records["extent"] == 1).astype(np.int32)
+        leaves = leaves[np.argsort(earliest_rows(holder, len(numbers), group)[leaves])]
+        sums = sums.take(leaves)
+        return Tree(records, sums.held, leaves, sums.counts), numbers
+
+    def state(self, prefix: str) -> State:
+        arrays = {"nodes": self.records.view(np.uint8), "holder": self.holder}
+        arrays |= {"lengths": self.contents.lengths, "items": self.contents.items}
+        if self.weights is not None:
+            arrays["weights"] = self.weights
+        named = {f"{prefix}_{name}": array for name, array in arrays.items()}
+        return State({}, {}, named) if self.spread else State({}, named)
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], prefix: str, n_items: int) -> "Tree":
+        lengths = arrays[f"{prefix}_lengths"].astype(np.int32, casting="no", copy=False)
+        tree = cls(
+            arrays[f"{prefix}_nodes"].view(preorder.RECORD),
+            Rows(offsets_of(lengths), arrays[f"{prefix}_items"], n_items),
+            arrays[f"{prefix}_holder"],
+            arrays.get(f"{prefix}_weights"),
+        )
+        tree.validate()
+        return tree
+
+    def validate(self) -> None:
+        """Raises ValueError unless this tree, from a stored file, is safe for a kernel."""
+        self.contents.validate()
+        if not (
+            self.holder.shape == (len(self.contents),)
+            and (self.weights is None or self.weights.shape == self.contents.items.shape)
+            and preorder.is_tree(self.records)
+            and self.records["up"][0] == 0
+            and preorder.fills_leaves(self.records, self.contents, self.weights, self.holder)
+        ):
+            raise ValueError("the stored nodes and rows do not make a tree")
+
+    @cached_property
+    def _kept_seed(self) -> Seed:
+        return self.seed()
+
+
+def nearest_kept(kept: np.ndarray, nodes: np.ndarray, threads: int) -> np.ndarray:
+    """Where each node, or else its closest kept ancestor, stands among the kept numbers."""
+    return preorder.look_up(kept, np.arange(len(kept), dtype=np.int32), nodes, threads)

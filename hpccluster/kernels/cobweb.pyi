@@ -1,0 +1,42 @@
+from numpy import ndarray
+
+from hpccluster.cobweb.tree import Seed
+from hpccluster.data.rows import Rows
+from hpccluster.parallel.group import Group
+
+class Grower:
+    split_decisions: int
+    threaded_steps: int
+    def __init__(
+        self, n_items: int, seed: Seed, frequency: ndarray, n_rows: int, split: str, group: Group
+    ) -> None: ...
+    def pack(self, rows: Rows, threads: int) -> tuple[ndarray, ndarray, ndarray]: ...
+    def insert(
+        self,
+        bits: ndarray,
+        rare_offsets: ndarray,
+        rare: ndarray,
+        lengths: ndarray,
+        order: ndarray,
+        first_turn: int,
+        leaves: ndarray,
+    ) -> None: ...
+    def export(self) -> tuple[ndarray, ndarray]: ...
+
+class Router:
+    def __init__(
+        self, n_items: int, seed: Seed, longest_row: int, spread_ties: bool, threads: int
+    ) -> None: ...
+    def route(self, rows: Rows, start: int, stop: int, leaves: ndarray, equal: ndarray) -> None: ...
+
+def grow_subtrees(
+    seed: Seed,
+    rows: Rows,
+    turns: ndarray,
+    roots: ndarray,
+    order: ndarray,
+    spans: ndarray,
+    leaves: ndarray,
+    moved: ndarray,
+    threads: int,
+) -> tuple[ndarray, ndarray, ndarray]: ...
