@@ -1,28 +1,72 @@
 PYTHON ?= python3
 VENV ?= .venv
+MPIRUN ?= "$(BIN)/mpirun"
+FUZZ_SECONDS ?= 60
+
 BIN = $(abspath $(VENV))/bin
-SOURCES = setup.py pyproject.toml $(wildcard cython_src/*)
+PIP = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+PYTEST = "$(BIN)/python" -m pytest -q
+CHECKED = build/checked-tree
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-serial test-mpi lint checked fuzz packages benchmark studies clean
 
-$(VENV)/installed: $(SOURCES)
-	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet --editable ".[mpich,plot,test,lint]"
-	touch $@
+demo: $(VENV)/has-product
+	$(MPIRUN) -n 8 "$(BIN)/python" -m hpccluster
 
-demo: $(VENV)/installed
-	"$(BIN)/mpirun" -n 8 "$(BIN)/python" -m hpccluster
+test: test-serial test-mpi
 
-test: $(VENV)/installed
-	"$(BIN)/python" -m pytest -q --ignore tests/mpi
-	timeout 600 "$(BIN)/mpirun" -n 3 "$(BIN)/python" -m mpi4py -m pytest -qx --with-mpi tests/mpi
+test-serial: $(VENV)/has-product $(VENV)/has-test
+	$(PYTEST) -rs --ignore tests/mpi $(TESTS)
 
-lint: $(VENV)/installed
+test-mpi: $(VENV)/has-product $(VENV)/has-test
+	timeout 600 $(MPIRUN) -n 3 "$(BIN)/python" -m mpi4py -m pytest -qx --with-mpi tests/mpi
+
+lint: $(VENV)/has-product $(VENV)/has-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/cython-lint" cython_src
 	"$(BIN)/mypy"
 
+# Tests under bounds checks and AddressSanitizer (gcc), in a copy that leaves this build alone.
+# Python is not built with the sanitizer, so it is loaded first, with C++ for Arrow's exceptions.
+checked: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build
+	mkdir -p $(CHECKED)
+	rm -rf $(CHECKED)/hpccluster $(CHECKED)/tests
+	tar -c --exclude '*.so' setup.py pyproject.toml README.md cython_src hpccluster docs slurm tests \
+		| tar -x -C $(CHECKED)
+	cd $(CHECKED) && HPCCLUSTER_BUILD=checked "$(BIN)/python" setup.py -q build_ext --inplace
+	cd $(CHECKED) && HPCCLUSTER_DATA="$${HPCCLUSTER_DATA:-$(CURDIR)/../shared/data}" \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		$(PYTEST) --capture=sys --timeout 900 $(or $(TESTS),$(KERNEL_TESTS))
+
+fuzz: $(VENV)/has-product $(VENV)/has-test
+	HPCCLUSTER_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) --timeout 0 --ignore tests/mpi -k fuzz
+
+packages: $(VENV)/has-build
+	scripts/check_packages.sh "$(BIN)/python"
+
+benchmark: $(VENV)/has-product $(VENV)/has-test
+	"$(BIN)/python" -m scripts.benchmark
+
+studies: $(VENV)/has-product $(VENV)/has-test
+	scripts/studies.sh "$(BIN)/python"
+
 clean:
 	rm -rf build dist *.egg-info "$(VENV)"
 	find hpccluster -name '*.so' -delete
+
+# Dependency groups need pip 25.1.
+$(VENV)/has-pip:
+	$(PYTHON) -m venv "$(VENV)"
+	$(PIP) "pip>=25.1"
+	touch $@
+
+$(VENV)/has-product: setup.py pyproject.toml $(wildcard cython_src/*) | $(VENV)/has-pip
+	@echo "Installing into $(VENV) and compiling the kernels: this takes a minute or two."
+	$(PIP) --editable ".[mpich]"
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(VENV)/has-pip
+	$(PIP) --group $*
+	touch $@

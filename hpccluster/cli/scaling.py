@@ -1,0 +1,253 @@
+"""hpccluster scaling"""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hpccluster.cli import options
+from hpccluster.cli.generate import shape_options
+from hpccluster.cli.progress import LogProgress
+from hpccluster.data.generate import Planted
+from hpccluster.data.options import ReadOptions
+from hpccluster.errors import InputError
+from hpccluster.parallel.launch import world
+from hpccluster.scaling import execute, launchers, results
+from hpccluster.scaling.study import Layout, Study, StudyFolder, doubling_layouts
+from hpccluster.schedule import Schedule
+from hpccluster.text import printable
+
+# Default (rows, columns) of generated data; in a weak study, what grows is per core.
+SIZES = {"strong": (2_000_000, 24), "weak": (250_000, 24), "wide": (2_000, 10_000)}
+POSITIVE = click.FloatRange(0, math.inf, min_open=True, max_open=True)
+
+FOLDER = click.Path(path_type=Path)
+launcher_option = click.option(
+    "--launcher",
+    metavar="COMMAND",
+    help="Like 'mpiexec -n {ranks}'; {threads} is filled in too. Default: srun inside a SLURM "
+    "job, else mpirun.",
+)
+submit_options = options.combined(
+    launcher_option,
+    click.option("--slurm", is_flag=True, help="Submit one job per layout with sbatch."),
+    click.option(
+        "--sbatch",
+        multiple=True,
+        metavar="OPTION",
+        help="One more option for sbatch, like --sbatch=--time=4:00:00. Repeatable.",
+    ),
+)
+
+
+def on_root(job: Callable[..., None]) -> Callable[..., None]:
+    """A study starts its own ranks. Under a launcher the others sleep, to leave it the cores."""
+
+    @wraps(job)
+    def run(**given: Any) -> None:
+        group = world()
+        if group.size == 1:
+            return job(**given)
+        with ThreadPoolExecutor(1) as pool:
+            task = pool.submit(job, **given) if group.is_root else None
+            while not group.broadcast(task is not None and task.done()):
+                time.sleep(0.2)
+        with group.together():
+            return task.result() if task else None
+
+    return run
+
+
+@click.group("scaling")
+def command() -> None:
+    """Strong and weak scaling studies over ranks x threads.
+
+    \b
+    Examples:
+      hpccluster scaling strong clope --layouts 1x1,2x1,4x1,8x1,4x2,2x4 -o strong
+      hpccluster scaling weak clope --layouts 1x1,8x1,64x1 --slurm -o weak
+      hpccluster scaling weak cobweb --grow columns --layouts 1x1,2x1,1x2 -o wide
+      hpccluster scaling project strong weak --latency 2 --bandwidth 1
+    """
+
+
+def _study_command(kind: str, meaning: str) -> None:
+    @command.command(
+        kind,
+        help=f"{meaning}\n\nWithout INPUT, each rank generates its own rows. Repeat the command to "
+        "continue an interrupted study, or to add layouts or repeats.",
+    )
+    @click.argument("algorithm", type=click.Choice(["clope", "cobweb"]))
+    @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+    @click.option(
+        "--layouts",
+        metavar="RxT,...",
+        help="Ranks x threads, like 1x1,2x1,4x2. Default: doubling up to the cores at hand.",
+    )
+    @click.option("--repeats", type=click.IntRange(1, 1000), default=3, show_default=True)
+    @options.output_options(required=True)
+    @click.option("--rows", type=int, metavar="N", help="Generated rows; per core if they grow.")
+    @click.option("--columns", type=int, metavar="A", help="Generated columns, likewise.")
+    @click.option(
+        "--grow",
+        type=click.Choice(["rows", "columns"]),
+        default="rows",
+        help="What a weak study grows. Default: rows.",
+    )
+    @click.option("--baskets", is_flag=True, help="Generate baskets instead of a table.")
+    @click.option(
+        "--strategy",
+        type=click.Choice(["exact", "sharded"]),
+        help="Default: sharded, but exact where candidates are split.",
+    )
+    @click.option(
+        "--split-candidates",
+        type=click.Choice(["auto", "always", "never"]),
+        help="COBWEB's split of candidates over ranks. Default: always if columns grow, else auto.",
+    )
+    @click.option("-r", "--repulsion", type=POSITIVE, default=2.0, show_default=True, metavar="R")
+    @click.option("--seed", default=0, metavar="S", help="Picks the data and the shuffle.")
+    @submit_options
+    @shape_options
+    @options.role_options
+    @options.file_options
+    @on_root
+    def start(
+        output: Path, force: bool, launcher: str | None, slurm: bool, sbatch: tuple, **given: Any
+    ) -> None:
+        study, folder = _study(kind, given), StudyFolder(output)
+        folder.begin(study, force)
+        _go_on(folder, launcher, slurm, sbatch)
+
+
+_study_command("strong", "Time the same data on each layout, and check that the labels agree.")
+_study_command("weak", "Time data that grows with each layout's cores.")
+
+
+@command.command("continue")
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@click.option("--layout", metavar="RxT", help="Only this layout's runs.")
+@submit_options
+@on_root
+def go_on(folder: Path, layout: str | None, **how: Any) -> None:
+    """Do the missing runs of the study in DIR."""
+    _go_on(StudyFolder(folder), only=Layout.parse(layout) if layout else None, **how)
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@on_root
+def plot(folder: Path) -> None:
+    """Write runs.csv, the table and the plots again."""
+    print(results.write_results(StudyFolder(folder), LogProgress()))
+
+
+@command.command()
+@click.argument("folders", metavar="DIR...", type=FOLDER, nargs=-1, required=True)
+@click.option("--rows", type=options.COUNT, default=10**9, show_default=True, metavar="N")
+@click.option("--ranks", type=options.COUNT, default=1024, show_default=True, metavar="P")
+@click.option("--latency", type=POSITIVE, default=2.0, show_default=True, help="In microseconds.")
+@click.option("--bandwidth", type=POSITIVE, default=1.0, show_default=True, help="In GB/s a rank.")
+@on_root
+def project(folders: tuple, rows: int, ranks: int, latency: float, bandwidth: float) -> None:
+    """Project measured studies to more ranks and rows, into the first DIR.
+
+    Give a strong and a weak study of one algorithm: together they tell fixed costs from those
+    that grow with the rows.
+    """
+    studies, network = list(map(StudyFolder, folders)), (latency / 1e6, bandwidth * 1e9)
+    print(results.write_projection(studies, rows, ranks, network, LogProgress()))
+
+
+@command.command(hidden=True)
+@click.argument("folder", type=FOLDER)
+@click.argument("layout")
+@click.argument("repeat", type=int)
+@click.argument("placement")
+def measure(folder: Path, layout: str, repeat: int, placement: str) -> None:
+    """One run, which a study starts under its launcher."""
+    from hpccluster.scaling.measure import measure
+
+    studied, shape, group = StudyFolder(folder), Layout.parse(layout), world()
+    record = measure(studied.study(), shape, group)
+    with group.together():
+        if group.is_root:
+            studied.keep(shape, repeat, record | {"repeat": repeat, "placement": placement})
+
+
+def _go_on(
+    folder: StudyFolder,
+    launcher: str | None,
+    slurm: bool,
+    sbatch: tuple,
+    only: Layout | None = None,
+) -> None:
+    progress = LogProgress()
+    if slurm and folder.pending():
+        for layout, job in execute.submit(folder, launcher, sbatch).items():
+            print(f"Submitted job {job} for {layout}")
+        print(printable(f"Results will appear in {folder.path}"))
+        return
+    execute.run_pending(folder, launcher, only, progress.tell)
+    print(results.write_results(folder, progress, plots=not folder.pending()))
+    print(printable(f"Results are in {folder.path}"))
+
+
+def _study(kind: str, given: dict[str, Any]) -> Study:
+    algorithm, grow, asked = given["algorithm"], given["grow"], given["split_candidates"]
+    if grow == "columns" and (kind == "strong" or given["inputs"]):
+        raise InputError("only a weak study of generated data can grow columns")
+    if asked and algorithm == "clope":
+        raise InputError("--split-candidates belongs to cobweb")
+    wide = algorithm == "cobweb" and grow == "columns" and given["strategy"] != "sharded"
+    split = asked or ("always" if wide else "auto")
+    strategy = given["strategy"] or ("exact" if wide or split == "always" else "sharded")
+    if (split, strategy) == ("always", "sharded"):
+        raise InputError("only the exact strategy splits candidates")
+    schedule = Schedule(strategy, seed=given["seed"])
+    layouts = doubling_layouts(launchers.available_cores())
+    if given["layouts"] is not None:
+        layouts = [Layout.parse(text) for text in given["layouts"].split(",")]
+    study = Study(
+        kind=kind,
+        algorithm=algorithm,
+        strategy=schedule.strategy,
+        split_candidates=split,
+        repulsion=given["repulsion"],
+        seed=schedule.seed,
+        grow=grow,
+        planted=_planted("wide" if grow == "columns" or split == "always" else kind, given),
+        inputs={os.path.abspath(name): _size(name) for name in given["inputs"]},
+        read_options=options.take(ReadOptions, given),
+        layouts=tuple(dict.fromkeys(layouts)),
+        repeats=given["repeats"],
+    )
+    # Refuses data past the generator's limits before anything runs.
+    study.data_for(Layout(study.most_cores, 1))
+    return study
+
+
+def _planted(size: str, given: dict[str, Any]) -> Planted | None:
+    if given["inputs"]:
+        if given["rows"] or given["columns"] or given["baskets"]:
+            raise InputError(
+                "--rows, --columns and --baskets describe generated data, not an INPUT"
+            )
+        return None
+    defaults = dict(zip(("rows", "columns"), SIZES[size], strict=True))
+    if size == "wide" and given["algorithm"] == "cobweb":
+        defaults["values"] = 3
+    shape = defaults | {name: value for name, value in given.items() if value is not None}
+    return options.take(Planted, shape, kind="baskets" if given["baskets"] else "table")
+
+
+def _size(name: str) -> int:
+    if not os.path.isfile(name):
+        raise InputError(f"{name} is no file: a study must read its input again for every run")
+    return os.path.getsize(name)

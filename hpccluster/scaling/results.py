@@ -1,0 +1,60 @@
+"""What a study's folder shows of its finished runs."""
+
+from importlib.util import find_spec
+
+from hpccluster.errors import Failure
+from hpccluster.run import Progress
+from hpccluster.scaling import metrics, tables
+from hpccluster.scaling.study import RUNS_FILE, StudyFolder
+from hpccluster.text import counted
+
+
+def write_results(folder: StudyFolder, progress: Progress, plots: bool = True) -> str:
+    """Writes runs.csv, table.md and the plots, and returns the table."""
+    study, records = folder.study(), folder.records()
+    lines = metrics.tidy(study, records)
+    points = metrics.points_of(lines)
+    folder.write(RUNS_FILE, tables.as_csv(lines))
+    table = tables.study_table(study, points, records)
+    if study.kind == "strong":
+        if odd := [line for line in lines if line["labels_digest"] != lines[0]["labels_digest"]]:
+            raise Failure(
+                f"{odd[0]['ranks']}x{odd[0]['threads']} gave other labels than {points[0].layout}, "
+                f"which must never happen on the same input: see {folder.path / RUNS_FILE}"
+            )
+        table += "\nAll runs gave the same labels."
+    if pending := folder.pending():
+        table += f"\nUnfinished: {counted(len(pending), 'run')} to go."
+    folder.write("table.md", table + "\n")
+    if plots and can_plot(progress):
+        from hpccluster.scaling.plots import draw_study
+
+        draw_study(study, points, folder.path)
+    return table
+
+
+def write_projection(
+    folders: list[StudyFolder],
+    rows: int,
+    ranks: int,
+    network: tuple[float, float],
+    progress: Progress,
+) -> str:
+    """Writes projection.csv, .md and .png into the first folder, and returns the text."""
+    from hpccluster.scaling.projection import Network, project
+
+    lines = [line for folder in folders for line in metrics.tidy(folder.study(), folder.records())]
+    projection = project(lines, rows, ranks, Network(*network))
+    folders[0].write("projection.csv", tables.as_csv(projection.csv_lines()))
+    folders[0].write("projection.md", projection.text() + "\n")
+    if can_plot(progress):
+        from hpccluster.scaling.plots import draw_projection
+
+        draw_projection(projection, folders[0].path / "projection.png")
+    return projection.text()
+
+
+def can_plot(progress: Progress) -> bool:
+    if not (found := find_spec("matplotlib")):
+        progress.note("no plots without matplotlib: pip install matplotlib, then: scaling plot DIR")
+    return bool(found)

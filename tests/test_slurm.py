@@ -1,0 +1,102 @@
+"""The job files and `scaling --slurm`, on a real cluster, from paths that hold spaces."""
+
+import csv
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from hpccluster.data.generate import Planted
+from hpccluster.run import Run
+from tests.slurm_cluster import Cluster, obstacle, wait_for
+from tests.support import ROOT, cli
+
+SMALL_STUDY = ["--rows", 20_000, "--columns", 8, "--repeats", 1]
+# Holds the ranks of a job's first start until USR1 has come: a small fit could end before it.
+WAIT_FOR_USR1 = """
+import os
+if "SLURM_STEP_ID" in os.environ and "SLURM_RESTART_COUNT" not in os.environ:
+    from hpccluster.parallel import signals
+    signals.listen_for_stop()
+    open("listening-" + os.environ["SLURM_PROCID"], "w").close()
+    signals.stop_requested.wait(60)
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    if reason := obstacle():
+        (pytest.fail if os.environ.get("HPCCLUSTER_REQUIRE_SLURM") else pytest.skip)(reason)
+    # The path of a socket must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, Cluster(Path(folder)) as running:
+        yield running
+
+
+@pytest.fixture
+def work(tmp_path):
+    folder = tmp_path / "my work's folder"
+    shutil.copytree(ROOT / "slurm", folder / "job files")
+    return folder
+
+
+def finish(cluster, job, work):
+    cluster.drain()
+    log = (work / f"slurm-{job}.out").read_text()
+    assert cluster.field(job, "JobState") == "COMPLETED", log
+    return log
+
+
+def runs_in(folder):
+    return list(csv.DictReader((folder / "runs.csv").read_text().splitlines()))
+
+
+def test_a_hybrid_job_stops_requeues_and_resumes(cluster, work):
+    Planted("table", 40_000, 12).write(work / "my rows.csv", Run())
+    fit = ["clope", "my rows.csv", "-r", 2]
+    (work / "sitecustomize.py").write_text(WAIT_FOR_USR1)
+    paths = {"PYTHONPATH": os.pathsep.join([str(work), str(ROOT)])}
+    job = cluster.submit("job files/hybrid.sbatch", *fit, "-o", "my out", cwd=work, env=paths)
+    wait_for(lambda: len(list(work.glob("listening-*"))) == 4)
+    cluster.run("scancel", "--signal=USR1", job)
+    wait_for(lambda: cluster.field(job, "Restarts") == "1")
+    wait_for(lambda: cluster.field(job, "JobState") == "PENDING")
+    assert (work / "my out" / "checkpoint.safetensors").exists()
+    cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+    assert "resuming from" in finish(cluster, job, work)
+    assert cluster.field(job, "NumNodes") == "2"
+    summary = json.loads((work / "my out" / "summary.json").read_text())
+    assert (summary["ranks"], summary["threads"]) == (4, 2)
+    cli(*fit, "-o", "unbroken", cwd=work)
+    assert (work / "my out/labels.csv").read_bytes() == (work / "unbroken/labels.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("kind", "algorithm"), [("strong", "cobweb"), ("weak", "clope")])
+def test_study_job_files(cluster, work, kind, algorithm):
+    study = [algorithm, *SMALL_STUDY, "--layouts", "1x1,2x4", "-o", "my study"]
+    job = cluster.submit(work / "job files" / f"{kind}.sbatch", *study, cwd=work)
+    assert "srun --mpi=pmi2 --nodes=2 --ntasks=2 --cpus-per-task=4" in finish(cluster, job, work)
+    runs = runs_in(work / "my study")
+    assert [(run["ranks"], run["threads"]) for run in runs] == [("1", "1"), ("2", "4")]
+    assert int(runs[1]["rows"]) == (160_000 if kind == "weak" else 20_000)
+
+
+def test_a_study_submits_one_job_per_layout(cluster, work):
+    output = work / "$(touch injected) `x` study"
+    study = ["strong", "clope", *SMALL_STUDY, "--layouts", "1x1,2x3", "-o", output, "--slurm"]
+    said = cluster.run(sys.executable, "-m", "hpccluster", "scaling", *study, cwd=work).stdout
+    jobs = [line.split()[2] for line in said.splitlines() if line.startswith("Submitted")]
+    assert "the same labels" in finish(cluster, jobs[1], work)
+    assert [cluster.field(job, "NumNodes") for job in jobs] == ["1", "2"]
+    assert len(runs_in(output)) == 2
+    assert not (work / "injected").exists()
+
+
+def test_srun_without_an_mpi_plugin_is_diagnosed(cluster, work):
+    generate = ["-m", "hpccluster", "generate", "table", "--rows", 5, "-o", "rows.csv"]
+    done = cluster.run("srun", "--mpi=none", "-n2", sys.executable, *generate, cwd=work, status=1)
+    assert done.stderr.count("--mpi=pmi2") == 1
+    assert not (work / "rows.csv").exists()
