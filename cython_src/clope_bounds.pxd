@@ -1,0 +1,116 @@
+# How many items a row must share with a cluster before joining it can match a new cluster.
+#
+# With T = L^(1-r), the gain (S+L)(N+1)/(W+m)^r - SN/W^r reaches T only if
+#     (1 + m/W)^r <= 1 + (S + L(N+1) - T W^r) / (SN + T W^r).
+# Every approximation here errs toward a smaller need, so no possible winner is ever left out.
+
+from libc.math cimport fabs, pow
+from libc.stdint cimport int32_t, uint8_t
+
+from clope_cluster cimport Cluster
+
+cdef enum:
+    MOST_BANDS = 32
+    NEVER = 255  # the need of a cluster that cannot win, and of an empty slot
+    STEADY_SIZE = 32  # from this size, a bound is made wide enough to outlast small changes
+
+# Row lengths fall into bands, and a cluster has one need for each band.
+cdef struct Bands:
+    int count
+    double repulsion
+    int32_t[MOST_BANDS] shortest
+    double[MOST_BANDS] longest
+    double[MOST_BANDS] new_gain  # the least in the band
+
+cdef union Bits:
+    float real
+    int32_t whole
+
+
+cdef inline void lay_bands(
+    Bands* bands, double repulsion, int32_t shortest, int32_t longest
+) noexcept nogil:
+    """Bands that widen geometrically; lengths far past the shortest share the last."""
+    cdef double top = min(<double>longest, 500.0 + 4.0 * shortest) + 1
+    cdef int32_t low = shortest, high
+    cdef int band = 0
+    while low <= longest:
+        high = <int32_t>(low * pow(top / low, 1.0 / (MOST_BANDS - band))) - 1
+        high = longest if band == MOST_BANDS - 1 else min(max(high, low), longest)
+        bands.shortest[band], bands.longest[band] = low, high
+        bands.new_gain[band] = min(pow(low, 1 - repulsion), pow(high, 1 - repulsion))
+        low, band = high + 1, band + 1
+    bands.count, bands.repulsion = band, repulsion
+    for band in range(bands.count, MOST_BANDS):
+        bands.shortest[band], bands.longest[band], bands.new_gain[band] = 1, 1, 1
+
+
+cdef inline bint is_bounded(const Cluster* cluster) noexcept nogil:
+    """Whether the cluster is still inside the range for which its needs were worked out."""
+    return (
+        cluster.bounded_size >= STEADY_SIZE
+        and 32 * fabs(cluster.size - cluster.bounded_size) <= cluster.bounded_size
+        and 32 * fabs(cluster.area - cluster.bounded_area) <= cluster.bounded_area
+        and 64 * fabs(cluster.width - cluster.bounded_width) <= cluster.bounded_width
+    )
+
+
+cdef inline float root_above(float x, float exponent) noexcept nogil:
+    """A little more than x^exponent for x >= 1, capped near 2^30, in steps that vectorise."""
+    cdef Bits bits
+    bits.real = x
+    cdef float octaves = (bits.whole >> 23) - 127, one = 1
+    bits.whole = (bits.whole & 0x7FFFFF) | 0x3F800000
+    cdef float t = (bits.real - one) / (bits.real + one), u = t * t
+    # The series of log and exp, each with its last term enlarged to cover the rest.
+    t *= <float>2.8854 + u * (<float>0.9618 + u * (<float>0.5771 + u * <float>0.46))
+    bits.real = (octaves + t + <float>1e-5) * exponent
+    bits.whole = min(bits.whole, 0x41F00000)
+    cdef int32_t whole = <int32_t>bits.real
+    u = (bits.real - whole) * <float>0.69315
+    t = <float>0.16667 + u * (<float>0.04167 + u * <float>0.0096)
+    bits.real = <float>1.00001 + u * (one + u * (<float>0.5 + u * t))
+    bits.whole += whole << 23
+    return bits.real
+
+
+cdef inline void bound_cluster(
+    const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs
+) noexcept nogil:
+    """Writes the cluster's need for each band."""
+    cdef bint steady = cluster.size >= STEADY_SIZE
+    cdef double low = 1 - steady / 32.0, high = 1 + steady / 32.0, r = bands.repulsion
+    cdef double size = cluster.size, area = cluster.area, least = size * low * area * low
+    cdef int32_t narrowest = cluster.width - steady * (cluster.width // 64)
+    cdef int32_t widest = cluster.width + steady * (cluster.width // 64)
+    cdef double spread = 1 / power[narrowest], hurdle
+    cluster.bounded_size, cluster.bounded_area, cluster.bounded_width = size, area, cluster.width
+
+    # By Bernoulli's inequality, sharing nothing loses if S - rW < L N (r S/W - 1) and r >= 1.
+    cdef double rounding = 4e-12 * (area + bands.longest[bands.count - 1]) * (size + 1)
+    cdef int32_t fewest = r >= 1 and area * high - r * narrowest + rounding < (
+        bands.shortest[0] * size * low * (r * max(area * low / widest, 1.0) - 1)
+    )
+
+    cdef float[MOST_BANDS] growth
+    cdef int32_t[MOST_BANDS] found
+    cdef float exponent = 1 / r, width = widest
+    cdef Bits reach
+    cdef int32_t need
+    cdef int band, padded = (bands.count + 15) & ~15
+    for band in range(padded):
+        hurdle = bands.new_gain[band] * spread
+        growth[band] = <float>(
+            1.00001 + (area * high + bands.longest[band] * (size * high + 1) - hurdle)
+            / (least + hurdle)
+        )
+    for band in range(padded):
+        reach.real = growth[band]
+        reach.whole = max(reach.whole, 0x3F800000)
+        reach.real = width * (root_above(reach.real, exponent) - <float>1)
+        reach.whole = min(reach.whole, 0x4EFFFFFF)  # the last float below 2^31
+        need = max(bands.shortest[band] - <int32_t>reach.real, fewest)
+        reach.real = growth[band]
+        found[band] = NEVER if (need > widest) | (reach.whole < 0x3F800000) else min(need, NEVER - 1)
+    for band in range(bands.count):
+        needs[band] = <uint8_t>found[band]

@@ -1,0 +1,107 @@
+"""The two ways to make a pass. Each holds the rows in the order in which it visits them."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from hpccluster.data.rows import Rows
+from hpccluster.kernels import clope as kernel
+from hpccluster.kernels import clope_deal
+from hpccluster.parallel.group import Group
+from hpccluster.schedule import EXACT_ROWS, Schedule
+
+ROUNDS = 16
+
+# The turn that a pass has reached, and the moves made since the last step.
+Steps = Iterator[tuple[int, int]]
+
+
+class Exact:
+    """The textbook pass: each decision rests on the last, so every rank makes them all."""
+
+    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
+        first, self.total = group.locate(len(rows))
+        self._group, self._rows = group, rows.everywhere(group)
+        turns = schedule.turns(self.total, group.alone())
+        if schedule.order != "file":
+            self._rows = Rows(*clope_deal.in_turn(self._rows, turns), rows.n_items)
+        self._places = turns[first : first + len(rows)]
+        self._turns = turns
+
+    def start(self, clusters: kernel.Clusters, labels: np.ndarray | None = None) -> None:
+        """Begins with no row placed, or with this rank's rows in these clusters."""
+        self._labels = np.full(self.total, -1, np.int32)
+        if labels is not None:
+            self._labels[self._turns] = self._group.concatenate(labels)
+        self._shard = kernel.Shard(clusters, self._rows, self._labels)
+
+    def steps(self, turn: int, first_pass: bool) -> Steps:
+        while turn < self.total:
+            turn, moves = self._shard.visit(turn)
+            yield turn, moves
+
+    def labels(self) -> np.ndarray:
+        """Of this rank's rows, in input order."""
+        return clope_deal.look_up(self._labels, self._places, self._group.threads)
+
+
+class Sharded:
+    """Ranks score their own rows against frozen clusters, a round at a time."""
+
+    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
+        self._group, self.total = group, group.total(len(rows))
+        self._first_edges = [min(EXACT_ROWS, self.total)]
+        while (placed := self._first_edges[-1]) < self.total:
+            self._first_edges.append(min(placed + max(placed // ROUNDS, 1), self.total))
+        self._later_edges = sorted({self.total * i // ROUNDS for i in range(ROUNDS + 1)})
+        edges = sorted({*self._first_edges, *self._later_edges})
+        offsets, items, self._turns, self._places, starts = clope_deal.in_rounds(
+            rows, schedule.turns(len(rows), group), np.array(edges, np.int64), group.threads
+        )
+        self._rows = Rows(offsets, items, rows.n_items)
+        self._row_at = dict(zip(edges, starts.tolist(), strict=True))
+
+    def start(self, clusters: kernel.Clusters, labels: np.ndarray | None = None) -> None:
+        self._clusters = clusters
+        self._labels = clope_deal.unplaced(len(self._rows), self._group.threads)
+        if labels is not None:
+            self._labels[self._places] = labels
+        self._shard = kernel.Shard(clusters, self._rows, self._labels)
+
+    def steps(self, turn: int, first_pass: bool) -> Steps:
+        if first_pass and turn == 0:
+            yield self._first_edges[0], self._insert_exactly(self._first_edges[0])
+        for start, stop in pairwise(self._first_edges if first_pass else self._later_edges):
+            if start >= turn:
+                yield stop, self._round(self._row_at[start], self._row_at[stop], first_pass)
+
+    def labels(self) -> np.ndarray:
+        return clope_deal.look_up(self._labels, self._places, self._group.threads)
+
+    def _insert_exactly(self, count: int) -> int:
+        own = self._row_at[count]
+        rows = self._rows.slice(0, own).everywhere(self._group)
+        turns = self._group.concatenate(self._turns[:own])
+        labels = np.full(count, -1, np.int32)
+        ordered = Rows(*clope_deal.in_turn(rows, turns), rows.n_items)
+        shard, turn = kernel.Shard(self._clusters, ordered, labels), 0
+        while turn < count:
+            turn, _ = shard.visit(turn)
+        self._labels[:own] = labels[self._turns[:own]]
+        return int(np.count_nonzero(labels >= 0))
+
+    def _round(self, start: int, stop: int, first_pass: bool) -> int:
+        shard, group = self._shard, self._group
+        census = group.sum(shard.propose(start, stop))
+        bulk, single = census[:2].tolist()
+        refused = False
+        if bulk:
+            changes = group.sum(shard.bulk_changes(census))
+            refused = not first_pass and not shard.raises_profit(census, changes)
+            if not refused:
+                shard.apply_bulk(census, changes)
+        moves = 0 if refused else bulk
+        if single or refused:
+            moves += shard.settle(self._turns, group.concatenate(shard.pack(self._turns, refused)))
+        return moves
