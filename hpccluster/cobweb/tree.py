@@ -153,14 +153,17 @@ class Tree:
         records, numbers = self.skeleton(kept, group)
         group = self.holders(group)
         holder = nearest_kept(numbers, self.holder, group.threads)
-        if self.weights is None:
-            sums = ItemCounts.of(self.contents, holder, len(numbers), group)
-        else:
-            sums = ItemCounts.summing(self.contents, self.weights, holder, records["size"], group)
+        sums = self.sums(holder, records["size"], group)
         leaves = np.flatnonzero(records["extent"] == 1).astype(np.int32)
         leaves = leaves[np.argsort(earliest_rows(holder, len(numbers), group)[leaves])]
         sums = sums.take(leaves)
         return Tree(records, sums.held, leaves, sums.counts), numbers
+
+    def sums(self, labels: np.ndarray, sizes: np.ndarray, group: Group) -> ItemCounts:
+        """Counts the rows of the contents by their labels, into groups of these sizes."""
+        if self.weights is None:
+            return ItemCounts.of(self.contents, labels, len(sizes), group)
+        return ItemCounts.summing(self.contents, self.weights, labels, sizes, group)
 
     def state(self, prefix: str) -> State:
         arrays = {"nodes": self.records.view(np.uint8), "holder": self.holder}
