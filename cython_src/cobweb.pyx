@@ -32,6 +32,9 @@ cdef enum:
     RANKS_PAY_FROM = 100000  # words of planes in one step
     LOOKAHEAD = 4
 
+# Keeps a plane within 2 MB.
+MOST_COMMON_ITEMS = 2**24
+
 
 cdef class Workspace:
     """Owns a tree's memory."""
@@ -40,6 +43,7 @@ cdef class Workspace:
 
     def __cinit__(self, int64_t n_items, *_arguments):
         open_items(&self.inserter.tree.items, n_items)
+        self.inserter.tree.items.most_common = MOST_COMMON_ITEMS
 
     def __dealloc__(self):
         close_items(&self.inserter.tree.items)
@@ -91,8 +95,13 @@ cdef class Grower(Workspace):
         return self.team.split_decisions
 
     @property
-    def threaded_steps(self):
-        return self.team.threaded_steps
+    def usage(self):
+        """How far each of the special paths was taken."""
+        return {
+            "threaded_steps": self.team.threaded_steps,
+            "rare_items": self.inserter.tree.items.n_rare,
+            "sets_of_twins": self.inserter.tree.n_twins,
+        }
 
     def pack(self, rows, int threads):
         """The rows' common items as bits, how many rare ones each has, and those."""
@@ -222,7 +231,9 @@ cdef class Router(Workspace):
                         schedule="dynamic", chunksize=64):
             leaves[i] = -1
             if row_length(&view, i):
-                leaves[i] = route(tree, self.searches[threadid()], &view, i, self.members, &equal[i])
+                leaves[i] = route(
+                    tree, self.searches[threadid()], &view, i, self.members, &equal[i]
+                )
 
 
 def grow_subtrees(

@@ -169,7 +169,8 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     cdef Node* node = &tree.nodes[parent]
     if descent.value_before < 0:
         count_at_root(self, descent)
-    cdef int32_t best = best_candidate(tree, search, lowest_tie(score_gains(tree, search, row), row))
+    cdef double lowest = lowest_tie(score_gains(tree, search, row), row)
+    cdef int32_t best = best_candidate(tree, search, lowest)
     cdef int32_t second, child = search.candidates[best], k = node.n_children
     cdef Node* a = &tree.nodes[child]
     cdef Node* b

@@ -21,7 +21,7 @@ cdef struct Entries:
 
 # Outlives its trees, so that a small tree costs nothing per item of a large vocabulary.
 cdef struct Items:
-    int64_t n_items
+    int64_t n_items, most_common
     int32_t* code  # RARE, UNSHARED, or one more than the item's bit
     Entries* holders  # of a rare item: (leaf, count)
     int32_t* tally  # zeros between uses
@@ -90,7 +90,7 @@ cdef inline void choose_common(
     # An item's list costs the square of its frequency; its bit costs a little for every row.
     cdef double least = 1 + complete, worthwhile = max(sqrt(0.02 * n_rows), 2.0)
     # Planes may take 16 bytes per item of an average row.
-    cdef int64_t most = max(1024, 128 * n_entries // max(n_rows, 1))
+    cdef int64_t most = min(max(1024, 128 * n_entries // max(n_rows, 1)), items.most_common)
     if at_least(items, least) > min(most, max(512, 2 * at_least(items, worthwhile))):
         least = worthwhile
         while at_least(items, least) > most:

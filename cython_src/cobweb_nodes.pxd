@@ -72,7 +72,9 @@ cdef inline void set_totals(Node* node, int32_t size, double square) noexcept no
     node.size, node.square, node.value = size, square, square / size
 
 
-cdef inline int32_t new_node(Tree* tree, int32_t size, double square, int32_t first) except -1 nogil:
+cdef inline int32_t new_node(
+    Tree* tree, int32_t size, double square, int32_t first
+) except -1 nogil:
     """A node without links, whose counts are still to be set."""
     cdef int32_t index = tree.unused
     if index == NONE:

@@ -62,7 +62,7 @@ cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
             child += seed.records[child].extent
         node.children_value = sum_of_values(tree, node)
         if tree.items.n_rare:
-            tree.extras[index].rare_square = max(node.square - common_product(tree, node, node), 0.0)
+            tree.extras[index].rare_square = max(node.square - common_product(tree, node, node), 0)
         tree.root = index
     return 0
 

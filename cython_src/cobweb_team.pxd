@@ -61,7 +61,9 @@ cdef inline int new_counts(Planes* planes, Counts* counts, int32_t layers) excep
     return 0
 
 
-cdef inline void apply(const Shape* shape, Change change, int64_t start, int64_t stop) noexcept nogil:
+cdef inline void apply(
+    const Shape* shape, Change change, int64_t start, int64_t stop
+) noexcept nogil:
     if change.action == ADD:
         add_part(shape, change.target, change.source, change.source_planes, start, stop)
     elif change.action == COPY:

@@ -15,7 +15,9 @@ RECORD = np.dtype(
 )
 
 
-def look_up(const int32_t[::1] starts, const int32_t[::1] values, const int32_t[::1] keys, int threads):
+def look_up(
+    const int32_t[::1] starts, const int32_t[::1] values, const int32_t[::1] keys, int threads
+):
     """For each key, the value beside the last start at or before it; -1 stays -1."""
     result = np.empty(keys.shape[0], np.int32)
     cdef int32_t[::1] found = result

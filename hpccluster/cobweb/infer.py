@@ -44,7 +44,9 @@ def infer(model: CobwebModel, rows: Rows, column_of: np.ndarray, run: Run) -> In
 
     # A row with no items stays at the root.
     leaves, column = np.maximum(route(seed, rows, run)[0], 0)[row], column.astype(np.int32)
-    needed = np.where(missing.any(axis=0)[column_of], column_of, -1).astype(np.int32)
+    needed = np.where(np.bincount(column, minlength=n_columns)[column_of], column_of, -1).astype(
+        np.int32
+    )
     entries = rows_kernel.group_by(needed[seed.items], n_columns, group.threads)
     by_column, _ = rows_kernel.group_by(column, n_columns, group.threads)
 

@@ -60,7 +60,7 @@ def _without_empty_start(
     rows: Rows, turns: np.ndarray, total: int, group: Group
 ) -> tuple[np.ndarray, int]:
     """Starts the turns at the first row with items, since an empty tree has no top to freeze."""
-    if not group.total(len(rows) - np.count_nonzero(rows.lengths)):
+    if not group.total(int(np.count_nonzero(rows.lengths == 0))):
         return turns, total
     earliest = turns[rows.lengths > 0].min(initial=total)
     skipped = int(group.min(np.array([earliest], np.int64))[0])

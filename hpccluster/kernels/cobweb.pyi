@@ -4,9 +4,11 @@ from hpccluster.cobweb.tree import Seed
 from hpccluster.data.rows import Rows
 from hpccluster.parallel.group import Group
 
+MOST_COMMON_ITEMS: int
+
 class Grower:
     split_decisions: int
-    threaded_steps: int
+    usage: dict[str, int]
     def __init__(
         self, n_items: int, seed: Seed, frequency: ndarray, n_rows: int, split: str, group: Group
     ) -> None: ...

@@ -1,0 +1,21 @@
+import pytest
+
+from hpccluster.cobweb import exact, sharded, subtrees
+from hpccluster.kernels import cobweb as kernel
+
+
+@pytest.fixture
+def growers(monkeypatch):
+    """The kernel objects of the exact fits, which tell what paths they took."""
+    made, grower = [], kernel.Grower
+    monkeypatch.setattr(kernel, "Grower", lambda *given: made.append(grower(*given)) or made[-1])
+    return made
+
+
+@pytest.fixture
+def short_start(monkeypatch):
+    """Shrinks the schedules, so that a few thousand rows go through every stage."""
+    monkeypatch.setattr(sharded, "EXACT_ROWS", 256)
+    monkeypatch.setattr(sharded, "FEWEST_SHARES", 16)
+    monkeypatch.setattr(subtrees, "ITEMS_PER_BATCH", 500)
+    monkeypatch.setattr(exact, "rows_per_step", lambda *_: 100)

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+from hpccluster.cobweb import infer as inference
+from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
+from hpccluster.cobweb.model import CobwebModel
+from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from hpccluster.run import Run
+from tests.cobweb import reference
+from tests.cobweb.samples import KINDS, assert_counts_add_up, fit, random_sets, rows_of
+
+
+@pytest.fixture(params=KINDS[:3])
+def case(request):
+    sets = random_sets(request.param, 5, 120)
+    return sets, fit(rows_of(sets))
+
+
+def parts_of(sets, labels):
+    return [[(i, sets[i]) for i in np.flatnonzero(labels == k)] for k in range(labels.max() + 1)]
+
+
+def test_cuts_have_exactly_k_nested_clusters(case):
+    sets, result = case
+    n_leaves, coarser = np.count_nonzero(result.model.tree.extent == 1), result.labels * 0
+    for k in [*range(1, 12), n_leaves]:
+        model, labels = result.model.cut(result.leaves, Group(), n_clusters=k)
+        parts = parts_of(sets, labels)
+        assert len(parts) == k
+        assert parts == sorted(parts, key=lambda part: (-len(part), part[0][0]))
+        assert model.counts.sizes.tolist() == [len(part) for part in parts]
+        assert model.category_utility == pytest.approx(float(reference.category_utility(parts)))
+        assert all(len(set(coarser[labels == cluster])) == 1 for cluster in range(k))
+        coarser = labels
+    with pytest.raises(InputError, match=f"only {n_leaves} leaves"):
+        result.model.cut(result.leaves, Group(), n_clusters=n_leaves + 1)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 4])
+def test_a_cut_at_a_depth_follows_the_paths(case, depth):
+    _, result = case
+    offsets, nodes = result.model.tree.paths(result.leaves)
+    paths = np.split(nodes, offsets[1:-1])
+    _, labels = result.model.cut(result.leaves, Group(), depth=depth)
+    pairs = {(tuple(path[: depth + 1]), label) for path, label in zip(paths, labels, strict=True)}
+    assert len(pairs) == len(set(labels)) == len({path for path, _ in pairs})
+    assert all(np.array_equal(result.model.tree.parent[path[1:]], path[:-1]) for path in paths)
+
+
+@pytest.mark.parametrize(("min_size", "max_depth"), [(10, None), (1, 2), (5, 3), (1000, None)])
+def test_pruning_keeps_the_counts_and_drops_the_rows(case, min_size, max_depth):
+    sets, result = case
+    model, leaves = result.model.pruned(result.leaves, Group(), min_size, max_depth)
+    tree = model.tree
+    assert_counts_add_up(tree, rows_of(sets), leaves)
+    assert len(tree.contents) == np.count_nonzero(tree.extent == 1)
+    assert np.all(tree.size[tree.extent > 1] >= min_size)
+    assert tree.depths(Group()).max() <= (max_depth or len(tree))
+    if min_size < 100:
+        assert np.array_equal(model.cluster_of(leaves), result.labels)
+
+
+def test_pruning_bounds_a_stream():
+    options, rows = CobwebOptions(max_depth=2), rows_of(random_sets("table", 0, 2000))
+    model = fit(rows.slice(0, 200), max_depth=2).model
+    for start in range(200, 2000, 200):
+        model = extend_cobweb(model, rows.slice(start, start + 200), options, Run()).model
+        assert model.n_nodes < 60
+    items, counts = np.unique(rows.items, return_counts=True)
+    assert model.tree.item_counts(0)[1].tolist() == counts.tolist()
+    assert model.tree.square[0] == np.sum(counts**2) > len(items)
+
+
+def test_predict_takes_the_best_child(case):
+    sets, result = case
+    root = reference.Concept([], map(reference.Concept, parts_of(sets, result.labels)))
+    turns = CobwebOptions().schedule.turns(len(sets), Group())
+    new = [row - {min(row)} if len(row) > 2 else row for row in sets[:12]]
+    expected = [
+        root.children.index(reference.rank_children(root, (-1, row), turns)[0][1]) if row else -1
+        for row in new
+    ]
+    stored = CobwebModel.from_state(result.model.state(), rows_of(sets).n_items)
+    assert stored.predict(rows_of(new), Run()).tolist() == expected
+
+
+def test_the_top_holds_the_largest_concepts():
+    tree = (model := fit(rows_of(random_sets("table", 1, 500))).model).tree
+    top, numbers = model.top(25, Group())
+    assert 15 < len(top) <= 25
+    assert np.array_equal(top.square, tree.square[numbers])
+    closed = numbers[(top.extent == 1) & (tree.extent[numbers] > 1)]
+    assert top.size[top.extent > 1].min() >= tree.size[closed].max()
+
+
+def test_inference_smooths_along_the_path():
+    sets = random_sets("table", 3, 200)
+    rows, column_of = rows_of(sets, 0), np.arange(rows_of(sets, 0).n_items) // 3
+    model = fit(rows).model
+    found = inference.infer(model, rows, column_of, Run())
+    gaps = [
+        (i, c) for i, row in enumerate(sets) for c in sorted(set(column_of) - {x // 3 for x in row})
+    ]
+    assert list(zip(found.row, column_of[found.item], strict=True)) == gaps
+    leaves = np.maximum(inference.route(model.tree.seed(), rows, Run())[0], 0)
+    for row, item, probability in zip(found.row, found.item, found.probability, strict=True):
+        estimate = np.zeros(3)
+        for node in model.tree.paths(leaves[[row]])[1]:
+            counts = np.bincount(*model.tree.item_counts(node), rows.n_items).reshape(-1, 3)[
+                item // 3
+            ]
+            prior = inference.PARENT_ROWS
+            estimate = (counts + prior * estimate) / (counts.sum() + prior)
+        estimate /= estimate.sum()
+        assert probability == pytest.approx(estimate[item % 3], abs=2e-3)
+        assert probability == pytest.approx(estimate.max(), abs=2e-3)

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+
+from hpccluster.cobweb import sharded
+from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
+from hpccluster.data.rows import Rows, item_dtype
+from hpccluster.parallel.group import Group
+from hpccluster.run import Run
+from hpccluster.schedule import Schedule
+from tests.cobweb.samples import (
+    KINDS,
+    assert_counts_add_up,
+    fit,
+    public_table,
+    random_sets,
+    rows_of,
+)
+
+
+@pytest.fixture
+def routings(monkeypatch):
+    made, route = [], sharded.freeze_and_route
+    monkeypatch.setattr(sharded, "freeze_and_route", lambda *a: made.append(route(*a)) or made[-1])
+    return made
+
+
+def table(cells):
+    n_items = int(cells.max()) + 1
+    offsets = np.arange(len(cells) + 1) * cells.shape[1]
+    return Rows(offsets, cells.ravel().astype(item_dtype(n_items)), n_items)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_count_is_right_on_any_number_of_threads(kind, short_start, routings):
+    rows = rows_of(random_sets(kind, 0, 600 if kind == "wide" else 4000))
+    one, two = (fit(rows, Group(threads=n), strategy="sharded") for n in (1, 2))
+    assert np.count_nonzero(routings[-1].sent) > 2
+    assert np.array_equal(one.model.tree.records, two.model.tree.records)
+    assert np.array_equal(one.leaves, two.leaves)
+    tree = one.model.tree
+    assert_counts_add_up(tree, rows, one.leaves, step=13)
+    assert np.array_equal(
+        tree.square[one.leaves] / tree.size[one.leaves] ** 2 * (one.leaves >= 0), rows.lengths
+    )
+
+
+def test_a_small_input_gets_the_exact_tree():
+    rows = rows_of(random_sets("baskets", 0, 500))
+    assert np.array_equal(fit(rows, strategy="sharded").leaves, fit(rows, strategy="exact").leaves)
+
+
+def test_root_utility_is_within_one_percent_of_exact():
+    rows = public_table("connect-4.tsv.gz", [-1], "\t", header=True)
+    ratios = [
+        fit(rows, strategy="sharded", seed=seed).category_utility
+        / fit(rows, strategy="exact", seed=seed).category_utility
+        for seed in range(3)
+    ]
+    assert np.median(ratios) > 0.99
+
+
+def test_repeats_of_a_row_are_counted_and_not_sent(routings):
+    cells = np.random.default_rng(0).integers(0, 6, (60_000, 8)) + 6 * np.arange(8)
+    cells[::3] = cells[0]
+    result = fit(table(cells))
+    assert routings[-1].drawn.max() > 14_000
+    assert routings[-1].sent.max() < 1000
+    assert_counts_add_up(result.model.tree, table(cells), result.leaves, step=4999)
+
+
+def test_one_row_repeated_is_one_small_leaf():
+    result = fit(table(np.tile(np.arange(5), (100_000, 1))))
+    assert (result.model.n_nodes, len(result.model.tree.contents)) == (1, 1)
+    assert not result.labels.any()
+
+
+@pytest.mark.parametrize("shared_items", [0, 1])
+def test_rows_that_share_nothing_are_spread(shared_items, routings):
+    cells = np.arange(3 * 60_000).reshape(-1, 3)
+    cells[:, :shared_items] = 0
+    result = fit(table(cells))
+    assert routings[-1].sent.max() < 100
+    assert_counts_add_up(result.model.tree, table(cells), result.leaves, step=9999)
+
+
+def test_a_crowded_subtree_is_frozen_further(short_start, routings):
+    # The start sees one row many times; later rows resemble that row most, but differ.
+    random = np.random.default_rng(0)
+    cells = random.integers(0, 4, (5000, 10)) + 4 * np.arange(10)
+    cells[::2, :6] = cells[0, :6]
+    cells[::2][Schedule().turns(5000, Group())[::2] < 256] = cells[0]
+    result = fit(table(cells), strategy="sharded")
+    assert routings[-1].sent.max() < routings[0].sent.max() / 2
+    assert_counts_add_up(result.model.tree, table(cells), result.leaves, step=31)
+
+
+def test_a_start_without_items(short_start):
+    turns = Schedule().turns(2000, Group())
+    rows = rows_of([{turn % 7, 7 + turn % 11} if turn > 700 else set() for turn in turns])
+    result = fit(rows, strategy="sharded")
+    assert_counts_add_up(result.model.tree, rows, result.leaves)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_large_batch_extends_a_tree(kind, short_start, routings):
+    rows = rows_of(random_sets(kind, 4, 3000))
+    options = CobwebOptions(schedule=Schedule("sharded"))
+    tree = extend_cobweb(
+        fit(rows.slice(0, 900)).model, rows.slice(900, 3000), options, Run()
+    ).model.tree
+    assert routings
+    assert_counts_add_up(tree, rows, tree.holder, step=17)

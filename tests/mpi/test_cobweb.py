@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
+from hpccluster.parallel.group import Group
+from hpccluster.run import Run
+from hpccluster.schedule import Schedule
+from tests.cobweb.fixtures import growers, short_start
+from tests.cobweb.samples import KINDS, Kept, fit, random_sets, rows_of
+
+__all__ = ["growers", "short_start"]
+pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.usefixtures("short_start")]
+
+
+def shard(rows, group, first_is_empty=False):
+    edges = np.linspace(0, len(rows), group.size + 1 - first_is_empty).astype(int)
+    return rows.slice(*np.append([0] * first_is_empty, edges).astype(int)[group.rank :][:2])
+
+
+def assert_same(result, expected, group):
+    assert np.array_equal(result.model.tree.whole(group).records, expected.model.tree.records)
+    assert np.array_equal(group.concatenate(result.leaves), expected.leaves)
+    assert np.array_equal(group.concatenate(result.labels), expected.labels)
+    assert result.category_utility == expected.category_utility
+    assert result.model.n_nodes == expected.model.n_nodes
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"n_clusters": 9}, {"depth": 3}, {"min_size": 20, "max_depth": 4}]
+)
+@pytest.mark.parametrize("strategy", ["exact", "sharded"])
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_ranks_give_the_tree_of_one(group, kind, strategy, options):
+    rows = rows_of(random_sets(kind, 0, 2000))
+    result = fit(shard(rows, group, "depth" in options), group, strategy=strategy, **options)
+    assert_same(result, fit(rows, strategy=strategy, **options), group)
+    if "min_size" not in options:
+        assert 0 < len(result.model.tree) < result.model.n_nodes
+
+
+@pytest.mark.parametrize(("kind", "n_rows"), [("wide", 60), ("baskets", 60), ("table", 3)])
+def test_every_rank_takes_part_in_split_decisions(group, kind, n_rows, growers):
+    rows, group.threads = rows_of(random_sets(kind, 0, n_rows)), 2
+    result = fit(shard(rows, group), group, split_candidates="always")
+    assert 0 < result.split_decisions == growers[0].split_decisions
+    assert growers[0].usage["threaded_steps"]
+    assert_same(result, fit(rows), group)
+
+
+def test_only_wide_decisions_are_split_by_default(group):
+    cells = np.random.default_rng(0).integers(0, 3, (80, 60_000)) + 3 * np.arange(60_000)
+    wide, narrow = rows_of(cells.tolist()), rows_of(random_sets("table", 0))
+    result = fit(shard(wide, group), group)
+    assert len(set(group.each(result.split_decisions))) == 1 <= result.split_decisions
+    assert_same(result, fit(wide), group)
+    assert fit(shard(wide, group), group, split_candidates="never").split_decisions == 0
+    assert fit(shard(narrow, group), group).split_decisions == 0
+
+
+@pytest.mark.parametrize("strategy", ["exact", "sharded"])
+def test_checkpoints_resume_on_another_number_of_ranks(group, strategy):
+    rows = rows_of(random_sets("baskets", 1, 3000))
+    by_one, by_all = Kept(Group()), Kept(group)
+    expected = fit(rows, checkpoints=by_one, strategy=strategy)
+    fit(shard(rows, group), group, by_all, strategy)
+    assert len(by_all.states) > 2
+    assert_same(
+        fit(shard(rows, group), group, Kept(group, by_one.states[2]), strategy), expected, group
+    )
+    assert_same(fit(rows, None, Kept(Group(), by_all.states[2]), strategy), expected, Group())
+
+
+@pytest.mark.parametrize("min_size", [1, 8])
+@pytest.mark.parametrize("strategy", ["exact", "sharded"])
+def test_ranks_extend_a_tree(group, strategy, min_size):
+    rows = rows_of(random_sets("baskets", 2, 2000))
+    options = CobwebOptions(min_size=min_size, schedule=Schedule(strategy))
+    old, new = rows.slice(0, 700), rows.slice(700, 2000)
+    model = fit(shard(old, group), group, min_size=min_size).model
+    result = extend_cobweb(model, shard(new, group), options, Run(group))
+    assert_same(
+        result, extend_cobweb(fit(old, min_size=min_size).model, new, options, Run()), group
+    )
