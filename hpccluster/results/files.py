@@ -19,9 +19,9 @@ from hpccluster.results.model_file import MODEL_FILE, Model, load_model, save_mo
 from hpccluster.results.shared_file import write_in_order
 
 LABELS, CLUSTERS, PATHS, SUMMARY = "labels.csv", "clusters.csv", "paths.csv", "summary.json"
-IMPUTED, FILLED, SWEEP = "imputed.csv", "filled.csv", "sweep.csv"
+IMPUTED, FILLED, SWEEP, REPORT = "imputed.csv", "filled.csv", "sweep.csv", "report.html"
 # A new result also takes away the report of the old one.
-OF_FIT = (LABELS, CLUSTERS, PATHS, MODEL_FILE, "report.html", SUMMARY)
+OF_FIT = (LABELS, CLUSTERS, PATHS, MODEL_FILE, REPORT, SUMMARY)
 OF_PREDICT = (LABELS, SUMMARY)
 OF_IMPUTE = (IMPUTED, FILLED)
 
