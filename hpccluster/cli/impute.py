@@ -1,0 +1,93 @@
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from hpccluster import pipeline
+from hpccluster.cli import options, overview, terminal
+from hpccluster.cli.session import start_run, tell, threads_option
+from hpccluster.cobweb.infer import Inferred
+from hpccluster.data.options import ReadOptions
+from hpccluster.data.read import read_cells, read_files
+from hpccluster.data.vocabulary import Vocabulary
+from hpccluster.parallel.group import Group
+from hpccluster.results import files
+from hpccluster.results.folder import ResultFolder
+from hpccluster.results.model_file import load_model
+from hpccluster.text import counted
+
+MOST_COLUMNS = 15
+
+
+@click.command("impute", short_help="Fill missing cells from a COBWEB model.")
+@options.model_argument
+@options.inputs_argument
+@options.output_options("OUT", required=True)
+@threads_option
+@options.file_options
+def command(
+    model_path: Path,
+    inputs: tuple[str, ...],
+    output: Path,
+    force: bool,
+    threads: int | None,
+    **reading: Any,
+) -> None:
+    """Fill missing cells with the likeliest values under the COBWEB model in DIR.
+
+    OUT gets imputed.csv, your table with its gaps filled, and filled.csv, which lists each new
+    value with its probability. A gap in a binned column gets the name of a bin.
+
+    \b
+    Examples:
+      hpccluster cobweb survey.csv -o tree
+      hpccluster impute tree survey.csv -o complete
+    """
+    read_options, run = ReadOptions(**reading), start_run(threads)
+    group = run.group
+    model = load_model(model_path, group)
+    pipeline.imputer(model)
+    with ResultFolder(output, files.OF_IMPUTE, group).claimed(force, inputs) as folder:
+        sources = _readable_twice(inputs, folder)
+        dataset = read_files(sources, read_options, run, model.schema)
+        tell(run, dataset.notes)
+        inferred = pipeline.impute(model, dataset, run)
+        cells = read_cells(sources, read_options, run, model.schema)
+        files.write_imputed(folder.drafts, cells, dataset, model, inferred, group)
+        written = folder.commit()
+    tell(run, [])
+    _show(inferred, model.vocabulary, group)
+    overview.show_written(output, written)
+
+
+def _readable_twice(inputs: tuple[str, ...], folder: ResultFolder) -> list[str]:
+    """Standard input and pipes are first copied to files."""
+    sources = list(inputs)
+    with folder.group.together():
+        for index, source in enumerate(inputs if folder.group.is_root else ()):
+            if source == "-" or Path(source).is_fifo():
+                sources[index] = str(folder.work / f"stream-{index + 1}-{os.path.basename(source)}")
+                with click.open_file(source, "rb") as stream, open(sources[index], "wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+    return folder.group.broadcast(sources)
+
+
+def _show(inferred: Inferred, vocabulary: Vocabulary, group: Group) -> None:
+    """Collective."""
+    columns, n_columns = vocabulary.column_of[inferred.item], len(vocabulary.columns)
+    filled = group.sum(np.bincount(columns, minlength=n_columns))
+    sure = group.sum(np.bincount(columns[inferred.probability >= 0.9], minlength=n_columns))
+    gappy = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
+    terminal.headline(f"Filled {counted(filled.sum(), 'cell')} in {counted(len(gappy), 'column')}")
+    rows = [
+        [vocabulary.columns[column], f"{filled[column]:,}", f"{sure[column] / filled[column]:.0%}"]
+        for column in gappy[:MOST_COLUMNS]
+    ]
+    if rows:
+        click.echo()
+        terminal.show_table([["column", "filled", "with a probability of 0.9 or more"], *rows])
+        click.echo()
+    click.echo(terminal.ranks_by_threads(group.size, group.threads))
