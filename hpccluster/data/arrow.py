@@ -53,9 +53,10 @@ def text(string: str) -> pa.Scalar:
 
 
 def texts_from(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
-    """Strings from int64 offsets into UTF-8 bytes, unchecked."""
+    """Strings from offsets into UTF-8 bytes, unchecked."""
+    kind = pa.string() if offsets.dtype == np.int32 else TEXT
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(TEXT, len(offsets) - 1, buffers)
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
 
 
 def bytes_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:

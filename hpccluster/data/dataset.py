@@ -19,3 +19,4 @@ class Dataset:
     classes: np.ndarray | None = None  # int32 indices into class_names; -1 where missing
     class_names: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # lines that tell how the input was read
+    cells: pa.Table | None = None  # on request: this rank's rows as the user wrote them

@@ -7,6 +7,7 @@ from hpccluster.errors import InputError
 FORMATS = ("table", "baskets", "long")
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN", "NULL")
 MAX_BINS = 1000
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,20 @@ class ReadOptions:
             raise InputError(f"the number of bins must be from 2 to {MAX_BINS}, not {self.bins}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+        if self.separator is not None and (
+            len(self.separator.encode()) != 1 or self.separator in '"\r\n\0'
+        ):
+            raise InputError(
+                f"the separator must be tab, space or one ASCII sign, not {self.sep!r}"
+            )
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"there is no text encoding {self.encoding!r}") from None
+
+    @property
+    def separator(self) -> str | None:
+        return self.sep and SEPARATOR_NAMES.get(self.sep.lower(), self.sep)
 
     @property
     def missing_texts(self) -> tuple[str, ...]:

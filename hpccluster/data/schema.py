@@ -23,7 +23,7 @@ class Bins:
 
 @dataclass(frozen=True)
 class Schema:
-    """Columns go by name, but the fields of a basket line by position: "1", "2" or "last"."""
+    """Columns go by name. A field of a basket line is named as the option gave it: "1", "last"."""
 
     format: str = "table"
     columns: tuple[str, ...] = ()  # all of the input's, in order
@@ -36,7 +36,8 @@ class Schema:
     bins: dict[str, Bins] = field(default_factory=dict)
     missing: tuple[str, ...] = DEFAULT_MISSING
     ignore_case: bool = False
-    true_only: bool = False
+    flags: tuple[str, ...] = ()  # features whose false cells give no item
+    verbatim: tuple[str, ...] = ()  # features in which 1.0 is not the same value as 1
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for json.dumps."""
@@ -48,7 +49,9 @@ class Schema:
         _expect(stored, dict)
         lists = ("columns", "features", "ids", "ignored", "missing")
         values: dict[str, Any] = {key: _tuple_of(stored[key], str) for key in lists}
-        for key in ("header", "ignore_case", "true_only"):
+        for key in ("flags", "verbatim"):
+            values[key] = _tuple_of(stored.get(key, ()), str)
+        for key in ("header", "ignore_case"):
             values[key] = _expect(stored[key], bool)
         for key in ("format", "class_column", "item"):
             values[key] = _expect(stored[key], str | None)
@@ -60,7 +63,7 @@ class Schema:
             and (schema.format == "baskets" or roles <= set(schema.columns))
             and (schema.format != "long" or (schema.ids and schema.item))
             and len(set(schema.features)) == len(schema.features)
-            and set(bins) <= set(schema.features)
+            and {*bins, *schema.flags, *schema.verbatim} <= set(schema.features)
         ):
             raise ValueError("the stored column roles do not fit together")
         return schema

@@ -13,15 +13,13 @@ from hpccluster.data.rows import Rows, item_dtype, offsets_of
 
 def sorted_distinct(column_of: np.ndarray, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Of (column, value) pairs: where each distinct one is, in sorted order, and each's number."""
-    pairs = pa.RecordBatch.from_arrays([arrow.to_arrow(column_of), values], ["column", "value"])
-    keys = [("column", "ascending"), ("value", "ascending")]
-    order = arrow.to_numpy(pc.sort_indices(pairs, sort_keys=keys)).view(np.int64)
-    columns, values = column_of[order], arrow.take(values, order)
-    new = np.ones(len(order), bool)
-    new[1:] = (columns[1:] != columns[:-1]) | arrow.to_numpy(pc.not_equal(values[1:], values[:-1]))
-    numbers = np.empty(len(order), np.int32)
-    numbers[order] = np.cumsum(new, dtype=np.int32) - 1
-    return order[new], numbers
+    coded = values.dictionary_encode()
+    order = arrow.to_numpy(pc.sort_indices(coded.dictionary))
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order))
+    keys = column_of.astype(np.int64) << 32 | place[arrow.to_numpy(coded.indices)]
+    _, chosen, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return chosen, numbers.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)

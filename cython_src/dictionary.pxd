@@ -1,0 +1,117 @@
+# The distinct texts of one column, numbered in order of arrival and counted.
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcmp, memcpy, memset
+
+from common cimport mix, resize
+
+cdef struct Slot:
+    uint64_t key  # 0 if free; a text of up to 7 bytes is its own key
+    uint32_t code
+
+cdef struct Dictionary:
+    Slot* slots
+    uint64_t mask
+    bint lists_only  # texts are no longer looked up, so they may repeat
+    int64_t n, room, cells
+    uint32_t* counts
+    int64_t* offsets
+    uint8_t* text
+    int64_t text_room
+
+
+cdef inline uint64_t hash_text(const uint8_t* text, int64_t length) noexcept nogil:
+    cdef uint64_t word = 0, state = length
+    cdef int64_t at = 0
+    if length < 8:
+        for at in range(length):
+            word |= <uint64_t>text[at] << (8 * at)
+        return mix(word | state << 56)
+    while at + 8 < length:
+        memcpy(&word, text + at, 8)
+        state = mix(state ^ word)
+        at += 8
+    memcpy(&word, text + length - 8, 8)
+    return mix(mix(state) ^ word)
+
+
+cdef inline uint64_t home(uint64_t key, uint64_t mask) noexcept nogil:
+    return ((key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> 32) & mask
+
+
+cdef inline int grow_slots(Dictionary* d) except -1 nogil:
+    cdef uint64_t i, at, mask = 2 * d.mask + 1 if d.slots else 7
+    cdef Slot* slots = NULL
+    resize(&slots, mask + 1, sizeof(Slot))
+    memset(slots, 0, (mask + 1) * sizeof(Slot))
+    for i in range(d.mask + 1 if d.slots else 0):
+        if d.slots[i].key:
+            at = home(d.slots[i].key, mask)
+            while slots[at].key:
+                at = (at + 1) & mask
+            slots[at] = d.slots[i]
+    free(d.slots)
+    d.slots, d.mask = slots, mask
+    return 0
+
+
+cdef inline int64_t append(
+    Dictionary* d, const uint8_t* text, int64_t length, uint32_t count
+) except -1 nogil:
+    cdef int64_t used = d.offsets[d.n] if d.n else 0
+    if d.n == d.room:
+        resize(&d.counts, 2 * d.n + 4, sizeof(uint32_t))
+        resize(&d.offsets, 2 * d.n + 5, sizeof(int64_t))
+        d.room, d.offsets[0] = 2 * d.n + 4, 0
+    if used + length >= d.text_room:
+        resize(&d.text, 2 * (used + length) + 16, 1)
+        d.text_room = 2 * (used + length) + 16
+    memcpy(d.text + used, text, length)
+    d.counts[d.n] = count
+    d.n += 1
+    d.offsets[d.n] = used + length
+    return d.n - 1
+
+
+cdef inline int64_t code_of(
+    Dictionary* d, const uint8_t* text, int64_t length, int64_t readable, uint32_t count
+) except -1 nogil:
+    """Counts a text, of whose buffer `readable` bytes may be read. grow_slots comes first."""
+    cdef uint64_t at, key = 0
+    cdef int64_t code
+    if d.lists_only:
+        return append(d, text, length, count)
+    if length >= 8:
+        key = hash_text(text, length) | 1ULL << 63
+    else:
+        if readable >= 8:
+            memcpy(&key, text, 8)
+        else:
+            memcpy(&key, text, length)
+        key = key & ((1ULL << 8 * length) - 1) | <uint64_t>(length + 1) << 56
+    at = home(key, d.mask)
+    while d.slots[at].key:
+        if d.slots[at].key == key:
+            code = d.slots[at].code
+            if length < 8 or (
+                d.offsets[code + 1] - d.offsets[code] == length
+                and not memcmp(d.text + d.offsets[code], text, length)
+            ):
+                d.counts[code] += count
+                return code
+        at = (at + 1) & d.mask
+    code = append(d, text, length, count)
+    d.slots[at].key, d.slots[at].code = key, code
+    # Small tables stay emptier, since a collision costs a mispredicted branch.
+    if <uint64_t>d.n * (2 if d.n < 4 or d.n > 2048 else 8) > d.mask:
+        grow_slots(d)
+    return code
+
+
+cdef inline void release(Dictionary* d) noexcept nogil:
+    free(d.slots)
+    free(d.counts)
+    free(d.offsets)
+    free(d.text)
+    memset(d, 0, sizeof(Dictionary))

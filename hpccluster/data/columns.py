@@ -1,0 +1,149 @@
+"""Naming columns, matching them to a model's, and giving them the roles that options ask for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from hpccluster.data.limits import MAX_COLUMNS, check_limit
+from hpccluster.data.options import ReadOptions
+from hpccluster.data.schema import Schema, default_names
+from hpccluster.data.wording import listed, quoted
+from hpccluster.errors import InputError
+
+
+def asked_format(options: ReadOptions, known: Schema | None) -> str | None:
+    if options.format or known:
+        return options.format or (known and known.format)
+    return "long" if options.item and options.ids else None
+
+
+def find_column(wanted: str, columns: Sequence[str]) -> int:
+    """By name, in any letter case if that is unambiguous; else by position from 1, or "last"."""
+    if wanted in columns:
+        return columns.index(wanted)
+    key = wanted.strip().casefold()
+    alike = [i for i, name in enumerate(columns) if name.casefold() == key]
+    if len(alike) > 1:
+        raise InputError(f"{quoted(wanted)} may be any of {listed([columns[i] for i in alike])}")
+    if alike:
+        return alike[0]
+    if key == "last" and columns:
+        return len(columns) - 1
+    if key.isdecimal() and len(key) < 10 and 1 <= int(key) <= len(columns):
+        return int(key) - 1
+    raise InputError(
+        f"there is no column {quoted(wanted)}. Give a position from 1 to {len(columns)}, "
+        f"last, or one of {listed(columns, 20)}"
+    )
+
+
+def find_names(wanted: Iterable[str], columns: Sequence[str]) -> tuple[str, ...]:
+    exact = set(columns)
+    found = (one if one in exact else columns[find_column(one, columns)] for one in wanted)
+    return tuple(dict.fromkeys(found))
+
+
+def named_in(row: Sequence[str], options: ReadOptions, known: Schema | None) -> bool:
+    """Whether the row holds names that the options or the model use."""
+    cells = {cell.casefold() for cell in row}
+    names = options.names or (known.columns if known else ())
+    if names and 2 * sum(name.casefold() in cells for name in names) > min(len(names), len(row)):
+        return True
+    nominal = [name for name in options.nominal if name.casefold() != "all"]
+    asked = (options.class_column, options.item, *options.ids, *options.ignore, *options.numeric)
+    keys = {name.strip().casefold() for name in (*asked, *nominal) if name} - {"last"}
+    return not options.names and any(key in cells and not key.isdecimal() for key in keys)
+
+
+def distinct_names(found: Sequence[str]) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for position, name in enumerate(found, 1):
+        name = name.strip() or f"col{position}"
+        while name in names:
+            name = f"{name}.{position}"
+        names[name] = None
+    return tuple(names)
+
+
+def settle_names(
+    source: str,
+    found: Sequence[str] | None,
+    width: int,
+    options: ReadOptions,
+    known: Schema | None,
+    may_lack: bool = False,
+) -> tuple[str, ...]:
+    """The names of an input's columns, spelt as in `known`. `found` is its header, if any."""
+    check_limit(width, MAX_COLUMNS, "columns")
+    if options.names:
+        if len(options.names) != width:
+            raise InputError(f"--names gives {len(options.names)} names, but {source} has {width}")
+        found = options.names
+    if known is None:
+        return default_names(width) if found is None else distinct_names(found)
+    needed = known.features or (*(known.ids if known.format == "long" else ()), known.item)
+    lacking = [name for name in needed if name]
+    if found is not None:
+        names = distinct_names(found)
+        given, exact = set(names), set(known.columns)
+        spelling = {name.casefold(): name for name in known.columns if name not in given}
+        names = tuple(n if n in exact else spelling.pop(n.casefold(), n) for n in names)
+        given = set(names)
+        lacking = [name for name in lacking if name not in given]
+        if not lacking or (may_lack and given & exact):
+            return names
+        if known.columns != default_names(len(known.columns)):
+            raise InputError(f"{source} lacks the column {listed(lacking)}")
+    unlabelled = tuple(name for name in known.columns if name != known.class_column)
+    for names in (known.columns, unlabelled, known.features):
+        if len(names) == width:
+            return names
+    expected = " or ".join(map(str, dict.fromkeys((len(known.columns), len(unlabelled)))))
+    raise InputError(f"{source} has {width} columns to match by position, where {expected} are due")
+
+
+def assign_roles(
+    format: str,
+    columns: tuple[str, ...],
+    item: str | None,
+    options: ReadOptions,
+    known: Schema | None,
+) -> Schema:
+    """All of a schema that does not depend on the values. A model's is adapted to this input."""
+    (label,) = find_names([options.class_column], columns) if options.class_column else (None,)
+    ids, ignored = find_names(options.ids, columns), find_names(options.ignore, columns)
+    if options.item and format == "long":
+        (item,) = find_names([options.item], columns)
+    if known:
+        present = set(columns)
+        missing = dict.fromkeys((*known.missing, *options.missing))
+        return replace(
+            known,
+            format=format,
+            columns=columns,
+            class_column=label or (known.class_column if known.class_column in present else None),
+            ids=ids or (known.ids if present.issuperset(known.ids) else ()),
+            item=item or known.item,
+            missing=tuple(text for text in missing if text not in options.keep),
+        )
+    if format == "long" and not (ids and item):
+        if len(columns) != 2:
+            raise InputError(f"--format long needs --id COL and --item COL, of {listed(columns)}")
+        item = item or columns[ids != columns[1:]]
+        ids = ids or tuple(name for name in columns if name != item)
+    if options.item and format == "table":
+        raise InputError("--item is for order lines: give --id COL and --format long with it")
+    if item is not None and (item in ids or item == label):
+        raise InputError(f"the column {quoted(item)} holds the items, so it can have no other role")
+    taken = {label, *ids, *ignored}
+    features = tuple(name for name in columns if name not in taken) if format == "table" else ()
+    return Schema(
+        format,
+        columns,
+        features,
+        class_column=label,
+        ids=ids,
+        item=item,
+        ignored=ignored,
+        missing=options.missing_texts,
+        ignore_case=options.ignore_case,
+    )

@@ -1,0 +1,59 @@
+"""Chooses each input's reader by its content."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hpccluster.data.formats import arff, columnar, json_lines
+from hpccluster.data.formats.files import InputFile, reading
+from hpccluster.data.formats.sniff import sniff
+from hpccluster.data.formats.source import Source
+from hpccluster.data.formats.text import Head
+from hpccluster.data.options import ReadOptions
+from hpccluster.data.schema import Schema
+from hpccluster.data.wording import listed, quoted
+from hpccluster.errors import InputError
+
+_COLUMNAR = {b"PAR1": "Parquet", b"ARROW1\0\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+
+
+def open_sources(paths: Sequence[str], options: ReadOptions, known: Schema | None) -> list[Source]:
+    """Without a model, the first input sets the format and the columns of the others."""
+    if not paths:
+        raise InputError("no input was given")
+    if paths.count("-") > 1:
+        raise InputError("standard input can be read only once")
+    first = _open(paths[0], options, known)
+    like_first = Schema(first.format, first.columns, first.columns, first.header)
+    sources = [first, *(_open(path, options, known or like_first) for path in paths[1:])]
+    columns = set(first.columns)
+    for source in sources[1:]:
+        extra = [name for name in source.columns if name not in columns]
+        if source.item != first.item or (extra and not known and not source.open_ended):
+            raise InputError(f"{source.name} has the column {listed(extra)}, unlike {first.name}")
+    return sources
+
+
+def _open(path: str, options: ReadOptions, known: Schema | None) -> Source:
+    with reading(path):
+        file = InputFile(path)
+        start = file.head(8)
+        for mark, kind in _COLUMNAR.items():
+            if start.startswith(mark):
+                return columnar.open_columnar(kind, file, options, known)
+        if start.startswith(_WORKBOOKS):
+            from hpccluster.data.formats.workbook import sheet_as_csv
+
+            sheet, text = sheet_as_csv(file, options.sheet)
+            file.replace_content(text)
+            source: Source = sniff(file, Head.of(file), replace(options, sep=","), known)
+            source.kind = f"sheet {quoted(sheet)}"
+            return source
+        file.choose_encoding(options.encoding)
+        head = Head.of(file)
+        if file.suffix == ".arff" or arff.RELATION.match(head.chunk.data):
+            return arff.open_arff(file, head, options, known)
+        is_json = json_lines.START.match(head.chunk.data) and not options.sep
+        if file.suffix in json_lines.SUFFIXES or (is_json and file.suffix not in (".csv", ".tsv")):
+            return json_lines.open_json(file, head, options, known)
+        return sniff(file, head, options, known)

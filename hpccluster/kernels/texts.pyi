@@ -1,0 +1,14 @@
+from enum import IntEnum
+
+from numpy import ndarray
+
+class Spelling(IntEnum):
+    BARE = 0
+    CODE = 1
+    POINT = 2
+    COMMA = 3
+    EITHER_POINT = 4
+    EITHER_COMMA = 5
+
+def numbers(offsets: ndarray, text: ndarray) -> tuple[ndarray, ndarray]: ...
+def hashes(offsets: ndarray, text: ndarray) -> ndarray: ...
