@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 MPIRUN ?= "$(BIN)/mpirun"
-FUZZ_SECONDS ?= 60
+FUZZ ?= 30
 
 BIN = $(abspath $(VENV))/bin
 PIP = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
@@ -40,8 +40,9 @@ checked: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		$(PYTEST) --capture=sys --timeout 900 $(or $(TESTS),$(KERNEL_TESTS))
 
+# The fuzz tests, on FUZZ times as many cases.
 fuzz: $(VENV)/has-product $(VENV)/has-test
-	HPCCLUSTER_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) --timeout 0 --ignore tests/mpi -k fuzz
+	HPCCLUSTER_FUZZ=$(FUZZ) $(PYTEST) --timeout 0 --ignore tests/mpi -k fuzz
 
 packages: $(VENV)/has-build
 	scripts/check_packages.sh "$(BIN)/python"

@@ -13,12 +13,8 @@ if _shorten_spin:
 # Under OMP_PROC_BIND, loading libgomp also pins this thread, and with it every thread that
 # Python or Arrow starts later, to one core.
 _cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-# Under OMP_PROC_BIND it also pins this thread to one core, and so every Python thread to come.
-_cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 from hpccluster.kernels import machine  # noqa: E402
 
-if _cores and os.sched_getaffinity(0) != _cores:
-    os.sched_setaffinity(0, _cores)
 if _cores:
     os.sched_setaffinity(0, _cores)
 if _shorten_spin:
