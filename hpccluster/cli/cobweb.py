@@ -24,7 +24,7 @@ from hpccluster.schedule import Schedule
     type=options.COUNT,
     default=1,
     metavar="N",
-    help="Prune the concepts of fewer than N rows, for a smaller model.",
+    help="Prune: do not subdivide concepts of fewer than N rows.",
 )
 @click.option("--max-depth", type=options.COUNT, metavar="D", help="Prune below this depth.")
 @click.option("--paths", is_flag=True, help="Also write each row's concepts to paths.csv.")

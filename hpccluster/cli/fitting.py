@@ -15,7 +15,7 @@ from hpccluster.errors import InputError
 from hpccluster.results import files
 from hpccluster.results.checkpoints import CHECKPOINT_FILE, FolderCheckpoints
 from hpccluster.results.container import reading
-from hpccluster.results.folder import ResultFolder
+from hpccluster.results.folder import ResultFolder, claim
 from hpccluster.results.meter import Meter
 from hpccluster.results.summary import costs, summarize
 from hpccluster.run import Run
@@ -56,10 +56,7 @@ def run_fit(job: FitJob, read_options: ReadOptions, fit_options: pipeline.Option
     run = start_run(job.threads)
     group, meter = run.group, Meter(run.group)
     resuming = _finds_checkpoint(job, run)
-    claim = job.output and ResultFolder(job.output, files.OF_FIT, group).claimed(
-        job.force or resuming, job.inputs
-    )
-    with claim or nullcontext() as folder:
+    with claim(job.output, files.OF_FIT, job.force or resuming, job.inputs, group) as folder:
         with meter.phase("read"):
             dataset = read_files(job.inputs, read_options, run)
         tell(run, dataset.notes)

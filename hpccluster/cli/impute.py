@@ -1,5 +1,3 @@
-import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,7 @@ from hpccluster.cli import options, overview, terminal
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.cobweb.infer import Inferred
 from hpccluster.data.options import ReadOptions
-from hpccluster.data.read import read_cells, read_files
+from hpccluster.data.read import read_files
 from hpccluster.data.vocabulary import Vocabulary
 from hpccluster.parallel.group import Group
 from hpccluster.results import files
@@ -51,28 +49,14 @@ def command(
     model = load_model(model_path, group)
     pipeline.imputer(model)
     with ResultFolder(output, files.OF_IMPUTE, group).claimed(force, inputs) as folder:
-        sources = _readable_twice(inputs, folder)
-        dataset = read_files(sources, read_options, run, model.schema)
+        dataset = read_files(inputs, read_options, run, model.schema, keep_cells=True)
         tell(run, dataset.notes)
         inferred = pipeline.impute(model, dataset, run)
-        cells = read_cells(sources, read_options, run, model.schema)
-        files.write_imputed(folder.drafts, cells, dataset, model, inferred, group)
+        files.write_imputed(folder.drafts, dataset, model, inferred, group)
         written = folder.commit()
     tell(run, [])
     _show(inferred, model.vocabulary, group)
     overview.show_written(output, written)
-
-
-def _readable_twice(inputs: tuple[str, ...], folder: ResultFolder) -> list[str]:
-    """Standard input and pipes are first copied to files."""
-    sources = list(inputs)
-    with folder.group.together():
-        for index, source in enumerate(inputs if folder.group.is_root else ()):
-            if source == "-" or Path(source).is_fifo():
-                sources[index] = str(folder.work / f"stream-{index + 1}-{os.path.basename(source)}")
-                with click.open_file(source, "rb") as stream, open(sources[index], "wb") as copy:
-                    shutil.copyfileobj(stream, copy)
-    return folder.group.broadcast(sources)
 
 
 def _show(inferred: Inferred, vocabulary: Vocabulary, group: Group) -> None:

@@ -127,7 +127,7 @@ checkpoint_options = combined(
 )
 
 
-def take(kind: Any, given: dict[str, Any], **extra: Any) -> Any:
+def take(kind: Any, given: dict[str, Any], /, **extra: Any) -> Any:
     """Builds a dataclass from those of a command's arguments that are its fields."""
     names = [field.name for field in fields(kind) if field.name in given]
     return kind(**{name: given.pop(name) for name in names}, **extra)

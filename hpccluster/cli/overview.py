@@ -132,7 +132,15 @@ def _coverage(summary: Summary) -> list[str]:
 
 
 def _restarts(summary: Summary) -> str | None:
-    return None
+    if not (restarts := summary["restarts"]):
+        return None
+    best, scores = restarts["best"], restarts["scores"]
+    others = restarts["agreement"][:best] + restarts["agreement"][best + 1 :]
+    return (
+        f"best of {len(scores)} shuffles (seed {restarts['seeds'][best]}; the worst scored "
+        f"{min(scores):.7g}); the others agree with it by an adjusted Rand index of "
+        f"{min(others):.2f} to {max(others):.2f}"
+    )
 
 
 def _advice(summary: Summary) -> str | None:

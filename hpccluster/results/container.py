@@ -101,11 +101,12 @@ def _lay_out(state: State, group: Group) -> tuple[dict[str, Any], list[Piece], i
     lengths = group.concatenate(np.array([[len(part) for part in state.parts.values()] + [0]]))
     before = dict(zip(state.parts, lengths[: group.rank].sum(0).tolist(), strict=False))
     totals = dict(zip(state.parts, lengths.sum(0).tolist(), strict=False))
+    nbytes = {name: totals.get(name, a.size) * a.itemsize for name, a in arrays.items()}
     tensors: dict[str, Any] = {}
     pieces: list[Piece] = []
     size = dealt = 0
-    # The layout allows no gaps, so the widest types go first to stay aligned.
-    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):
+    # The layout allows no gaps, so arrays stay aligned by going in order of their size's evenness.
+    for name in sorted(arrays, key=lambda name: (-math.gcd(nbytes[name], 8), name)):
         array, data = arrays[name], _bytes_of(arrays[name])
         starts = range(0, len(data), PIECE_BYTES)
         if name in state.parts:
@@ -116,7 +117,7 @@ def _lay_out(state: State, group: Group) -> tuple[dict[str, Any], list[Piece], i
             starts = starts[turn :: group.size]
         pieces += [(first + start, data[start : start + PIECE_BYTES]) for start in starts]
         tensors[name] = _entry(array.dtype, shape, size)
-        size = tensors[name]["data_offsets"][1]
+        size += nbytes[name]
     return tensors, pieces, size
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from hpccluster.cobweb.fit import CobwebFit
+from hpccluster.cobweb.infer import Inferred
 from hpccluster.data import arrow
 from hpccluster.data.dataset import Dataset
+from hpccluster.kernels.rows import group_by
 from hpccluster.parallel.group import Group
-from hpccluster.pipeline import Fitted
+from hpccluster.pipeline import Fitted, imputed_cells
 from hpccluster.results.csv_file import write_csv
 from hpccluster.results.describe import describe
 from hpccluster.results.folder import ResultFolder
@@ -45,6 +47,33 @@ def write_labels(path: Path, dataset: Dataset, labels: np.ndarray, group: Group)
 def write_clusters(path: Path, model: Model, group: Group) -> None:
     mine = group.share(len(model.core.counts))
     write_csv(path, describe(model, clusters=mine, threads=group.threads), group)
+
+
+def write_imputed(
+    drafts: Path, dataset: Dataset, model: Model, inferred: Inferred, group: Group
+) -> None:
+    """The user's own cells with the gaps filled, and a list of what went into each gap."""
+    cells, vocabulary = dataset.cells, model.vocabulary
+    assert cells is not None
+    columns = cells.columns
+    keys = vocabulary.column_of[inferred.item]
+    order, starts = group_by(keys, len(vocabulary.columns), group.threads)
+    position = {name: index for index, name in enumerate(cells.column_names)}
+
+    def fill(column: int) -> None:
+        entries = order[starts[column] : starts[column + 1]]
+        index = position[vocabulary.columns[column]]
+        source = np.arange(len(cells))
+        source[inferred.row[entries]] = len(cells) + np.arange(len(entries))
+        given = arrow.whole(columns[index].cast(arrow.TEXT))
+        values = arrow.take(vocabulary.values, inferred.item[entries])
+        columns[index] = arrow.take(arrow.joined([given, values]), source)
+
+    group.map(fill, np.flatnonzero(np.diff(starts)).tolist())
+    write_csv(drafts / IMPUTED, pa.Table.from_arrays(columns, cells.column_names), group)
+    rounded = Inferred(inferred.row, inferred.item, inferred.probability.round(4))
+    names = arrow.take(row_names(dataset, group), inferred.row)
+    write_csv(drafts / FILLED, imputed_cells(model, rounded).set_column(0, "row", names), group)
 
 
 def row_names(dataset: Dataset, group: Group) -> pa.Array:

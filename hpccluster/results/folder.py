@@ -10,7 +10,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from hpccluster.errors import InputError
@@ -146,6 +146,13 @@ class ResultFolder:
             raise InputError(f"cannot write to {self.path}: {error.filename} is a file") from None
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
+
+
+def claim(
+    path: Path | None, names: Sequence[str], replace: bool, inputs: Sequence[str], group: Group
+) -> AbstractContextManager[ResultFolder | None]:
+    """For the commands that can do without a folder."""
+    return ResultFolder(path, names, group).claimed(replace, inputs) if path else nullcontext()
 
 
 def _remove_if_empty(folder: Path) -> None:

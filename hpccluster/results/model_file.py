@@ -9,6 +9,7 @@ from hpccluster.clope.model import ClopeModel
 from hpccluster.cobweb.model import CobwebModel
 from hpccluster.data.schema import Schema
 from hpccluster.data.vocabulary import Vocabulary
+from hpccluster.errors import InputError
 from hpccluster.parallel.group import Group
 from hpccluster.results.container import read_state, reading, write_state
 from hpccluster.results.shared_file import replacing
@@ -52,8 +53,14 @@ def load_model(path: str | PathLike, group: Group | None = None) -> Model:
         values = state.values
         vocabulary = Vocabulary.from_arrays(state.arrays)
         core_state = State(values["core"], state.arrays)
-        core = CORES[values["algorithm"]].from_state(core_state, len(vocabulary))
-        return Model(core, vocabulary, Schema.from_json(values["schema"]), dict(values["info"]))
+        try:
+            core = CORES[values["algorithm"]].from_state(core_state, len(vocabulary))
+        except InputError as error:
+            raise ValueError(error) from None
+        schema = Schema.from_json(values["schema"])
+        if schema.features != vocabulary.columns:
+            raise ValueError("its items are not of its columns")
+        return Model(core, vocabulary, schema, dict(values["info"]))
 
 
 def _file_at(path: str | PathLike) -> Path:

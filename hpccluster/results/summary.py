@@ -9,11 +9,13 @@ from hpccluster import __version__
 from hpccluster.data.counts import cluster_sizes
 from hpccluster.data.dataset import Dataset
 from hpccluster.parallel.group import Group
+from hpccluster.quality import ClassTable
 from hpccluster.results.meter import Meter
 from hpccluster.results.model_file import Model
 
 # The class table is cut to the largest clusters beyond this many cells.
 MAX_CLASS_CELLS = 100_000
+MAX_CLASSES = 2_000
 
 
 def summarize(
@@ -51,4 +53,13 @@ def _agreement(
 ) -> dict[str, Any]:
     if dataset.classes is None:
         return {}
-    return {}
+    table, names = ClassTable.of(labels, dataset.classes, group), dataset.class_names
+    scores: dict[str, Any] = {
+        "classified_rows": int(table.counts.counts.sum()),
+        "purity": table.purity,
+        "adjusted_rand_index": table.adjusted_rand,
+    }
+    if 0 < len(names) <= MAX_CLASSES:
+        shown = min(n_clusters, MAX_CLASS_CELLS // len(names))
+        scores["classes"] = {"names": names, "table": table.dense(shown, len(names)).tolist()}
+    return scores
