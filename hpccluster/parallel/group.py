@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hpccluster.parallel.waiting import Waiter
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -35,6 +37,8 @@ class Group:
         self.size: int = 1 if comm is None else comm.Get_size()
         self.threads = threads
         self.traffic = Traffic()
+        # Set, on all ranks or none, where ranks outnumber cores.
+        self.waiter: Waiter | None = None
         if self.size > 1:
             from mpi4py import MPI
             from mpi4py.util import pkl5
@@ -79,7 +83,7 @@ class Group:
         """Every rank's number, in rank order."""
         values = np.full(self.size, value, np.int64)
         if self.size > 1:
-            self._timed(8, self.comm.Allgather, self._mpi.IN_PLACE, values)
+            self._timed(8, self._collective, "Allgather", self._mpi.IN_PLACE, values)
         return values
 
     def locate(self, count: int) -> tuple[int, int]:
@@ -96,7 +100,7 @@ class Group:
         if joined.nbytes > MESSAGE_LIMIT:
             return np.concatenate(self.all_objects(values), out=joined)
         receive = [_bytes_of(joined), counts * _stride(values)]
-        self._timed(values.nbytes, self.comm.Allgatherv, _bytes_of(values), receive)
+        self._timed(values.nbytes, self._collective, "Allgatherv", _bytes_of(values), receive)
         return joined
 
     def exchange(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -171,9 +175,20 @@ class Group:
             for start in range(0, flat.size, step):
                 part = flat[start : start + step]
                 self._timed(
-                    part.nbytes, self.comm.Allreduce, self._mpi.IN_PLACE, part, mpi_operation
+                    part.nbytes,
+                    self._collective,
+                    "Allreduce",
+                    self._mpi.IN_PLACE,
+                    part,
+                    mpi_operation,
                 )
         return values
+
+    def _collective(self, name: str, *arguments: Any) -> None:
+        if self.waiter is None:
+            getattr(self.comm, name)(*arguments)
+        else:
+            self.waiter.wait(getattr(self.comm, f"I{name.lower()}")(*arguments))
 
     def _timed(self, sent: int, collective: Callable[..., Any], *arguments: Any) -> Any:
         wall, cpu = time.perf_counter(), time.thread_time()

@@ -9,6 +9,7 @@ from pathlib import Path
 from hpccluster.errors import InputError
 from hpccluster.kernels import HAS_OPENMP
 from hpccluster.parallel.group import Group
+from hpccluster.parallel.waiting import Waiter
 from hpccluster.run import Progress
 from hpccluster.text import counted
 
@@ -25,7 +26,8 @@ def allowed_cores() -> frozenset[int]:
 def thread_budget(group: Group, asked: int | None, progress: Progress | None = None) -> int:
     """`asked`, else OMP_NUM_THREADS, else a fair share of the allowed cores. Collective.
 
-    All ranks get the same number, since their shares of the work are equal too.
+    All ranks get the same number, since their shares of the work are equal too. Where ranks
+    outnumber cores, this also changes how the group waits.
     """
     if asked is None:
         first_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -40,6 +42,7 @@ def thread_budget(group: Group, asked: int | None, progress: Progress | None = N
     if not HAS_OPENMP:
         threads = 1
     _, share, n_cores = min(wishes, key=lambda wish: wish[1])
+    group.waiter = Waiter() if share < 1 - 1e-9 else None
     if progress is not None and threads > share + 1e-9:
         progress.note(_crowding_note(group.size, threads, share, n_cores))
     return threads

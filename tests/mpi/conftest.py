@@ -3,10 +3,13 @@
 import pytest
 
 from hpccluster.parallel.group import Group
+from hpccluster.parallel.threads import thread_budget
 
 
 @pytest.fixture
 def group():
     from mpi4py import MPI
 
-    return Group(MPI.COMM_WORLD)
+    group = Group(MPI.COMM_WORLD)
+    group.threads = thread_budget(group, 1)
+    return group

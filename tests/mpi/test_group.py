@@ -7,6 +7,7 @@ from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
 from hpccluster.parallel import group as group_module
 from hpccluster.parallel.group import Group
+from hpccluster.parallel.waiting import Waiter
 from hpccluster.schedule import Schedule
 
 pytestmark = pytest.mark.mpi(min_size=2)
@@ -17,7 +18,9 @@ def message_limit(request, monkeypatch):
     monkeypatch.setattr(group_module, "MESSAGE_LIMIT", request.param)
 
 
-def test_collectives(group, message_limit):
+@pytest.mark.parametrize("waiter", [None, Waiter()], ids=["blocking", "crowded"])
+def test_collectives(group, message_limit, waiter):
+    group.waiter = waiter
     ranks = np.arange(group.size)
     assert group.sum(np.arange(9) + group.rank).tolist() == [
         i * group.size + ranks.sum() for i in range(9)
