@@ -244,7 +244,7 @@ def _planted(size: str, given: dict[str, Any]) -> Planted | None:
     if size == "wide" and given["algorithm"] == "cobweb":
         defaults["values"] = 3
     shape = defaults | {name: value for name, value in given.items() if value is not None}
-    return options.take(Planted, shape, kind="baskets" if given["baskets"] else "table")
+    return options.take(Planted, shape | {"kind": "baskets" if given["baskets"] else "table"})
 
 
 def _size(name: str) -> int:

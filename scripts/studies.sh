@@ -1,0 +1,17 @@
+#!/bin/bash
+# studies.sh PYTHON [FOLDER] runs the studies of docs/scaling.md; run it on an idle machine.
+# SHRINK=20 divides their sizes, to try the script itself.
+set -euo pipefail
+scaling=("$1" -m hpccluster scaling) out=${2:-out-studies} shrink=${SHRINK:-1}
+
+for algorithm in clope cobweb; do
+    "${scaling[@]}" strong $algorithm --rows $((2000000 / shrink)) \
+        --layouts 1x1,2x1,1x2,4x1,8x1,4x2,2x4,16x1 -o "$out/strong-$algorithm"
+    "${scaling[@]}" weak $algorithm --rows $((500000 / shrink)) \
+        --layouts 1x1,2x1,1x2,4x1,8x1 -o "$out/weak-$algorithm"
+    "${scaling[@]}" project "$out/strong-$algorithm" "$out/weak-$algorithm"
+done
+"${scaling[@]}" strong cobweb --split-candidates always --rows 1000 --columns $((50000 / shrink)) \
+    --layouts 1x1,2x1,1x2,2x2 -o "$out/strong-wide"
+"${scaling[@]}" weak cobweb --grow columns --rows 1000 --columns $((25000 / shrink)) \
+    --layouts 1x1,2x1,1x2 -o "$out/weak-wide"
