@@ -1,0 +1,252 @@
+"""What the two estimators share: parameters into options, X into a Dataset, and the model."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral
+from os import PathLike
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from hpccluster import pipeline
+from hpccluster.data.dataset import Dataset
+from hpccluster.data.memory import read_memory
+from hpccluster.data.options import DEFAULT_MISSING, ReadOptions
+from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from hpccluster.parallel.threads import thread_budget
+from hpccluster.results.describe import TOP_ITEMS, describe
+from hpccluster.results.model_file import Model, save_model
+from hpccluster.run import Run
+from hpccluster.schedule import Order, Schedule, Strategy
+
+Self = TypeVar("Self", bound="Clusterer")
+
+REPEATABLE = ("ids", "ignore", "nominal", "numeric", "missing", "keep")
+
+
+@dataclass(eq=False, repr=False)
+class Clusterer(ClusterMixin, BaseEstimator):
+    """The base of Clope and Cobweb. Parameters mean what the command line's options do.
+
+    Parameters
+    ----------
+    strategy : "auto", "exact" or "sharded"
+    order : "shuffle" or "file"
+        The order in which rows are inserted; "file" is the order of X.
+    random_state : int, RandomState or None
+        Picks the shuffle.
+    restarts : int
+        Fit so many shuffles, and keep the best.
+    n_threads : int or None
+        By default OMP_NUM_THREADS, else this rank's share of the cores.
+    format, ids, item
+        `format="table"` reads a list of lists as a table, and `format="long"` a table as order
+        lines. A column is given by its name, its position from 1, or "last".
+    ignore, nominal, numeric, bins
+        Columns to leave out, never to bin (or "all") and always to bin; bins per column.
+    missing, keep
+        Texts to add to, and to take off, those that give no item.
+    ignore_case, true_only : bool
+        Values that differ only by case are one; in a 0/1 table, only true cells are items.
+
+    Attributes
+    ----------
+    labels_ : int32 array
+        Of the last batch: from 0 by falling cluster size, and -1 for a row without items.
+    ids_ : array or None
+        The name of each label's row or order, if `ids` was given.
+    notes_ : list of str
+        How X was read: rows, items, missing cells, and binned or dropped columns.
+    """
+
+    _: KW_ONLY
+    strategy: Strategy = "auto"
+    order: Order = "shuffle"
+    random_state: Any = 0
+    restarts: int = 1
+    n_threads: int | None = None
+    format: str | None = None
+    ids: Any = ()
+    item: str | None = None
+    ignore: Any = ()
+    nominal: Any = ()
+    numeric: Any = ()
+    bins: int = ReadOptions.bins
+    missing: Any = ()
+    keep: Any = ()
+    ignore_case: bool = False
+    true_only: bool = False
+
+    _options_type: ClassVar[type[pipeline.Options]]
+
+    def fit(self: Self, X: Any, y: Any = None, *, comm: Any = None) -> Self:
+        """Clusters the rows of X; `y` is ignored.
+
+        With an MPI communicator, every rank calls this with its own rows, perhaps none, and gets
+        their labels and the whole model.
+        """
+        run = self._run(comm)
+        options = self._options(run.group)
+        dataset = read_memory(X, self._read_options(), run)
+        return self._keep(pipeline.fit(dataset, options, run), dataset, run.group)
+
+    def partial_fit(self: Self, X: Any, y: Any = None, *, comm: Any = None) -> Self:
+        """Learns more rows, to which `labels_` then belongs. Clusters are numbered afresh.
+
+        Column roles and bins stay those of the first batch.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, comm=comm)
+        run = self._run(comm)
+        options, dataset = self._options(run.group), self._read(X, run)
+        return self._keep(pipeline.extend(self.model_, dataset, options, run), dataset, run.group)
+
+    def predict(self, X: Any, *, comm: Any = None) -> np.ndarray:
+        """Each row's best cluster, or -1 if the model knows none of its items."""
+        run = self._run(comm)
+        dataset = self._read(X, run)
+        return pipeline.predict(self.model_, dataset, run)
+
+    def describe(self, top: int = TOP_ITEMS) -> pa.Table:
+        """Each cluster's size and `top` most telling items, as in clusters.csv."""
+        check_is_fitted(self)
+        return describe(self.model_, top, threads=self._run().group.threads)
+
+    def save(self, path: str | PathLike) -> None:
+        """Writes the model, without `labels_`, for `load` and for the command line."""
+        check_is_fitted(self)
+        save_model(self.model_, path, self._run().group)
+
+    @property
+    def n_clusters_(self) -> int:
+        return len(self._model().core.counts)
+
+    @property
+    def cluster_sizes_(self) -> np.ndarray:
+        return self._model().core.counts.sizes.copy()
+
+    @property
+    def strategy_(self) -> str:
+        return self._model().info["strategy"]
+
+    @property
+    def n_features_in_(self) -> int:
+        schema = self._model().schema
+        if schema.format == "baskets":
+            raise AttributeError("baskets have no columns")
+        return len(schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        schema = self._model().schema
+        if schema.format == "baskets" or not schema.header:
+            raise AttributeError("the input had no column names")
+        return np.array(schema.columns, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        accepts = tags.input_tags
+        accepts.categorical = accepts.string = accepts.allow_nan = accepts.sparse = True
+        return tags
+
+    @classmethod
+    def _of(cls: type[Self], model: Model) -> Self:
+        """An estimator with the options of the fit, and the column roles that it arrived at."""
+        options, schema = dict(model.info.get("options", {})), model.schema
+        options |= options.pop("schedule", {})
+        options["random_state"] = options.pop("seed", 0)
+        options |= {
+            "ignore": schema.ignored + ((schema.class_column,) if schema.class_column else ()),
+            "missing": tuple(text for text in schema.missing if text not in DEFAULT_MISSING),
+            "keep": tuple(text for text in DEFAULT_MISSING if text not in schema.missing),
+            "format": "long" if schema.format == "long" else None,
+            "ids": schema.ids,
+            "item": schema.item if schema.format == "long" else None,
+            "ignore_case": schema.ignore_case,
+            "true_only": bool(schema.flags),
+            "bins": max((len(bins.names) for bins in schema.bins.values()), default=cls.bins),
+        }
+        estimator = cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+        estimator.model_ = model
+        return estimator
+
+    def _model(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _keep(self: Self, fitted: pipeline.Fitted, dataset: Dataset, group: Group) -> Self:
+        self.model_: Model = fitted.model
+        self.labels_ = fitted.labels
+        self.ids_ = None if dataset.ids is None else dataset.ids.to_numpy(zero_copy_only=False)
+        self.notes_ = dataset.notes
+        return self
+
+    def _run(self, comm: Any = None) -> Run:
+        group = Group(comm)
+        with group.together():
+            asked = whole_number("n_threads", self.n_threads)
+        group.threads = thread_budget(group, asked)
+        return Run(group)
+
+    def _read(self, X: Any, run: Run) -> Dataset:
+        schema = self._model().schema
+        width = X.shape[1] if isinstance(X, np.ndarray) and X.ndim == 2 and len(X) else None
+        widths = range(len(schema.features), len(schema.columns) + 1)
+        with run.group.together():
+            if schema.format == "table" and width is not None and width not in widths:
+                raise InputError(
+                    f"X has {width} features, but {type(self).__name__} is expecting "
+                    f"{len(schema.columns)} features as input"
+                )
+        return read_memory(X, ReadOptions(), run, schema)
+
+    def _options(self, group: Group) -> pipeline.Options:
+        """Collective, since ranks that differed in their options would hang or disagree."""
+        with group.together():
+            given: dict[str, Any] = {
+                field.name: getattr(self, field.name)
+                for field in fields(self._options_type)
+                if field.name != "schedule"
+            }
+            for name in given.keys() - {"repulsion", "split_candidates"}:
+                given[name] = whole_number(name, given[name])
+            seed = self.random_state
+            if not isinstance(seed, Integral):
+                seed = check_random_state(seed).randint(2**31)
+            agreed = (given, self.strategy, self.order, self._read_options())
+        if any(theirs != agreed for theirs in group.all_objects(agreed)):
+            raise InputError("the estimator must have the same parameters on every rank")
+        schedule = Schedule(self.strategy, self.order, group.broadcast(int(seed)))
+        return self._options_type(**given, schedule=schedule)
+
+    def _read_options(self) -> ReadOptions:
+        repeated: dict[str, Any] = {name: _texts(getattr(self, name)) for name in REPEATABLE}
+        return ReadOptions(
+            format=self.format,
+            item=None if self.item is None else str(self.item),
+            bins=whole_number("bins", self.bins) or 0,
+            ignore_case=bool(self.ignore_case),
+            true_only=bool(self.true_only),
+            **repeated,
+        )
+
+
+def whole_number(name: str, value: Any) -> Any:
+    """As a Python int; None stays None."""
+    if value is not None and not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    return None if value is None else int(value)
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    """One value or several."""
+    if given is None:
+        return ()
+    return (str(given),) if np.isscalar(given) else tuple(map(str, given))
