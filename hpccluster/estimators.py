@@ -132,7 +132,7 @@ class Cobweb(Clusterer):
             leaves = self._leaves()
         else:
             leaves, _ = route(
-                tree.seed(), pipeline.known_rows(self.model_, self._read(X, run)), run
+                tree.kept_seed, pipeline.known_rows(self.model_, self._read(X, run)), run
             )
         return pa.LargeListArray.from_arrays(*tree.paths(leaves))
 

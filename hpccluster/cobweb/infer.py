@@ -1,20 +1,31 @@
-"""Filling missing cells from the concepts that a row falls into."""
+"""Filling missing cells from the concepts that a row may belong to.
+
+A concept's estimate of a column is its own counts plus PARENT_ROWS rows' worth of its parent's
+estimate. A row's weight, 1 at the root, divides among a concept's children in proportion to their
+size times their estimates of the values that the row has. It goes on from the heaviest child and
+rests at the others, and a guess is the weighted mean of the estimates where it rests. So where the
+row's values do not tell the children apart, it is as if it had stopped above them.
+
+Category utility is no guide here: it draws a row to the concepts that lack the same columns.
+"""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from hpccluster.cobweb.model import CobwebModel
-from hpccluster.cobweb.routing import route
-from hpccluster.data.rows import Rows
-from hpccluster.errors import InputError
+from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import infer as kernel
-from hpccluster.kernels import rows as rows_kernel
 from hpccluster.run import Run
 
-# A concept's estimate is its own counts plus this many rows' worth of its parent's estimate.
 PARENT_ROWS = 2.0
-CELLS_PER_STEP = 2**18
+# A weight below this goes no further down.
+LEAST_WEIGHT = 0.2
+CELLS_PER_STEP = 2**20
+# To bound their memory, nodes are summed up only above a size that grows with the tree.
+ENTRIES_PER_BARE_ROW = 2**22
+MAX_BARE_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -27,32 +38,28 @@ class Inferred:
 
 
 def infer(model: CobwebModel, rows: Rows, column_of: np.ndarray, run: Run) -> Inferred:
-    group = run.group
-    seed = model.tree.whole(group).seed()
-    if len(seed.items) >= 2**31:
-        raise InputError("this tree is too large to infer from: prune it first")
-    n_columns = int(column_of.max()) + 1
-    known = np.bincount(column_of, minlength=n_columns) > 0
-    gapped = np.flatnonzero(rows.lengths < np.count_nonzero(known))
-    rows = rows.take(gapped, group.threads)
-    missing = np.tile(known, (len(rows), 1))
-    missing[np.repeat(np.arange(len(rows)), rows.lengths), column_of[rows.items]] = False
-    row, column = np.nonzero(missing)
-    items, probabilities = np.empty(len(row), np.int64), np.empty(len(row))
+    group, tree = run.group, model.tree.whole(run.group)
+    n_columns = len(np.unique(column_of))
+    gaps = np.maximum(n_columns - rows.lengths, 0)
+    first_gap, row = offsets_of(gaps), np.repeat(np.arange(len(rows)), gaps)
+    inferred = Inferred(row, np.empty(len(row), np.int32), np.empty(len(row)))
     if not len(row):
-        return Inferred(row, items, probabilities)
+        return inferred
+    seed, column_of = tree.kept_seed, np.asarray(column_of, np.int32)
+    bare_rows = min(1 + len(seed.items) // ENTRIES_PER_BARE_ROW, MAX_BARE_ROWS)
+    threads = min(group.threads, 1 + 64 * len(rows) * n_columns // CELLS_PER_STEP)
+    guessers = [
+        kernel.Guesser(seed, column_of, PARENT_ROWS, LEAST_WEIGHT, bare_rows)
+        for _ in range(threads)
+    ]
 
-    # A row with no items stays at the root.
-    leaves, column = np.maximum(route(seed, rows, run)[0], 0)[row], column.astype(np.int32)
-    needed = np.where(np.bincount(column, minlength=n_columns)[column_of], column_of, -1).astype(
-        np.int32
-    )
-    entries = rows_kernel.group_by(needed[seed.items], n_columns, group.threads)
-    by_column, _ = rows_kernel.group_by(column, n_columns, group.threads)
+    def guess(task: tuple[kernel.Guesser, tuple[int, int]]) -> None:
+        task[0].guess(rows, *task[1], first_gap, inferred.item, inferred.probability)
 
-    def guess(cells: np.ndarray) -> None:
-        guesser = kernel.Guesser(seed, rows.n_items, *entries)
-        guesser.guess(cells, leaves, column, PARENT_ROWS, items, probabilities)
-
-    group.map(guess, np.array_split(by_column, 1 + len(row) // CELLS_PER_STEP))
-    return Inferred(gapped[row], items, probabilities)
+    step = threads * (1 + CELLS_PER_STEP // n_columns)
+    for start in range(0, len(rows), step):
+        stop = min(start + step, len(rows))
+        edges = np.linspace(start, stop, threads + 1).astype(int).tolist()
+        group.map(guess, zip(guessers, pairwise(edges), strict=True))
+        run.progress.update("filling cells", stop, len(rows))
+    return inferred

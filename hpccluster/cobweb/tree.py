@@ -107,7 +107,7 @@ class Tree:
 
     def item_counts(self, node: int) -> tuple[np.ndarray, np.ndarray]:
         """The node's items, ascending, and their counts."""
-        seed = self._kept_seed
+        seed = self.kept_seed
         entries = slice(seed.offsets[node], seed.offsets[node + self.extent[node]])
         items, counts = seed.items[entries], seed.counts[entries]
         if len(items) < self.contents.n_items:
@@ -198,7 +198,7 @@ class Tree:
             raise ValueError("the stored nodes and rows do not make a tree")
 
     @cached_property
-    def _kept_seed(self) -> Seed:
+    def kept_seed(self) -> Seed:
         return self.seed()
 
 

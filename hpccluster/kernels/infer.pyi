@@ -1,17 +1,18 @@
 from numpy import ndarray
 
 from hpccluster.cobweb.tree import Seed
+from hpccluster.data.rows import Rows
 
 class Guesser:
     def __init__(
-        self, seed: Seed, n_items: int, entries: ndarray, entry_starts: ndarray
+        self, seed: Seed, column_of: ndarray, prior: float, least_weight: float, bare_rows: int
     ) -> None: ...
     def guess(
         self,
-        cells: ndarray,
-        leaves: ndarray,
-        columns: ndarray,
-        prior: float,
+        rows: Rows,
+        start: int,
+        stop: int,
+        first_gap: ndarray,
         items: ndarray,
         probabilities: ndarray,
     ) -> None: ...

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from hpccluster.cobweb import infer as inference
 from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
 from hpccluster.cobweb.model import CobwebModel
 from hpccluster.errors import InputError
@@ -92,26 +91,3 @@ def test_the_top_holds_the_largest_concepts():
     assert np.array_equal(top.square, tree.square[numbers])
     closed = numbers[(top.extent == 1) & (tree.extent[numbers] > 1)]
     assert top.size[top.extent > 1].min() >= tree.size[closed].max()
-
-
-def test_inference_smooths_along_the_path():
-    sets = random_sets("table", 3, 200)
-    rows, column_of = rows_of(sets, 0), np.arange(rows_of(sets, 0).n_items) // 3
-    model = fit(rows).model
-    found = inference.infer(model, rows, column_of, Run())
-    gaps = [
-        (i, c) for i, row in enumerate(sets) for c in sorted(set(column_of) - {x // 3 for x in row})
-    ]
-    assert list(zip(found.row, column_of[found.item], strict=True)) == gaps
-    leaves = np.maximum(inference.route(model.tree.seed(), rows, Run())[0], 0)
-    for row, item, probability in zip(found.row, found.item, found.probability, strict=True):
-        estimate = np.zeros(3)
-        for node in model.tree.paths(leaves[[row]])[1]:
-            counts = np.bincount(*model.tree.item_counts(node), rows.n_items).reshape(-1, 3)[
-                item // 3
-            ]
-            prior = inference.PARENT_ROWS
-            estimate = (counts + prior * estimate) / (counts.sum() + prior)
-        estimate /= estimate.sum()
-        assert probability == pytest.approx(estimate[item % 3], abs=2e-3)
-        assert probability == pytest.approx(estimate.max(), abs=2e-3)
