@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from clope_bounds cimport lay_bands
 from clope_choice cimport (
-    NEW, NOWHERE, ROUNDING, Search, choose, fit_search, free_search, most_by_staying,
+    NEW, ROUNDING, Search, choose, fit_search, free_search, most_by_staying,
     sure_new_gain, worth_with,
 )
 from clope_cluster cimport Cluster, cell_of, claim_cell, items_counted, list_items
@@ -64,8 +64,8 @@ cdef int64_t visit_rows(
     int32_t* labels, double* rivals, int64_t row, int64_t stop, int64_t* moves,
 ) except -1 nogil:
     cdef int32_t length, target
-    search.work = 0
-    while row < stop and search.work < WORK_SLICE:
+    cdef int64_t enough = search.work + WORK_SLICE
+    while row < stop and search.work < enough:
         length = <int32_t>(offsets[row + 1] - offsets[row])
         if length:
             fit_search(search, state)
@@ -101,6 +101,7 @@ cdef class Clusters:
     cdef Search* searches
     cdef int threads
     cdef uint8_t[::1] band_of
+    cdef readonly int64_t threaded_rounds
 
     def __cinit__(
         self, double repulsion, int64_t n_items, int32_t shortest, int32_t longest,
@@ -136,6 +137,11 @@ cdef class Clusters:
     def indexed(self):
         """Whether there are too many clusters for one block of bits."""
         return self.state.index.blocks > 1
+
+    @property
+    def work(self):
+        """The steps taken so far in placing rows, each of about a nanosecond."""
+        return sum([self.searches[i].work for i in range(self.threads)])
 
     def sizes(self):
         """By number; 0 for the clusters that have vanished."""

@@ -96,7 +96,7 @@ cdef inline void bound_cluster(
     cdef int32_t[MOST_BANDS] found
     cdef float exponent = 1 / r, width = widest
     cdef Bits reach
-    cdef int32_t need
+    cdef int32_t need, hopeless
     cdef int band, padded = (bands.count + 15) & ~15
     for band in range(padded):
         hurdle = bands.new_gain[band] * spread
@@ -111,6 +111,7 @@ cdef inline void bound_cluster(
         reach.whole = min(reach.whole, 0x4EFFFFFF)  # the last float below 2^31
         need = max(bands.shortest[band] - <int32_t>reach.real, fewest)
         reach.real = growth[band]
-        found[band] = NEVER if (need > widest) | (reach.whole < 0x3F800000) else min(need, NEVER - 1)
+        hopeless = (need > widest) | (reach.whole < 0x3F800000)
+        found[band] = NEVER if hopeless else min(need, NEVER - 1)
     for band in range(bands.count):
         needs[band] = <uint8_t>found[band]

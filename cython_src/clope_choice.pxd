@@ -22,7 +22,6 @@ cdef extern from *:
     const double ROUNDING "1e-12"
 
 cdef enum:
-    NOWHERE = -1
     NEW = -2
 
 cdef struct Candidate:
@@ -125,6 +124,7 @@ cdef inline void search_block(
 ) noexcept nogil:
     cdef uint64_t passing = lanes_at_least(shared, lanes_load(needs + block * BLOCK))
     cdef uint8_t[BLOCK] counts
+    cdef const int32_t* numbers = state.index.cluster_in + block * BLOCK
     cdef int lane
     if search.own >> 6 == block:
         passing &= ~(1ULL << (search.own & 63))
@@ -133,9 +133,7 @@ cdef inline void search_block(
     while passing:
         lane = trailing_zeros(passing)
         passing &= passing - 1
-        consider(
-            state, search, state.index.cluster_in[block * BLOCK + lane], search.length - counts[lane]
-        )
+        consider(state, search, numbers[lane], search.length - counts[lane])
 
 
 cdef inline void search_block_for_long_row(

@@ -18,8 +18,8 @@ cdef extern from * nogil:
     static inline __m256i half_count(__m256i a, uint64_t bits, int64_t byte) {
         const int64_t ones = 0x0101010101010101;
         __m256i bit = _mm256_set1_epi64x(0x8040201008040201);
-        __m256i spread = _mm256_shuffle_epi8(_mm256_set1_epi64x(bits),
-            _mm256_setr_epi64x(byte * ones, (byte + 1) * ones, (byte + 2) * ones, (byte + 3) * ones));
+        __m256i bytes = _mm256_setr_epi64x(0, ones, 2 * ones, 3 * ones) + byte * ones;
+        __m256i spread = _mm256_shuffle_epi8(_mm256_set1_epi64x(bits), bytes);
         return _mm256_sub_epi8(a, _mm256_cmpeq_epi8(spread & bit, bit));
     }
     static inline uint64_t half_at_least(__m256i a, __m256i b) {

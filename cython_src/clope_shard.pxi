@@ -72,12 +72,14 @@ cdef void count_moves(
 ) noexcept nogil:
     """Sums the chunk's bulk moves and relabels their rows; each move then leads back."""
     cdef int32_t i, row, length, own, target
+    cdef const item_t* held
     for i in range(chunk.count[BULK]):
         row, target = chunk.moves[i].row, chunk.moves[i].target
         length, own = <int32_t>(offsets[row + 1] - offsets[row]), labels[row]
-        count_row(state.clusters + target, items + offsets[row], length, changes + starts[target], 1)
+        held = items + offsets[row]
+        count_row(state.clusters + target, held, length, changes + starts[target], 1)
         if own >= 0:
-            count_row(state.clusters + own, items + offsets[row], length, changes + starts[own], -1)
+            count_row(state.clusters + own, held, length, changes + starts[own], -1)
         labels[row], chunk.moves[i].target = target, own
 
 
@@ -182,6 +184,7 @@ cdef class Shard:
         cdef int i, threads = threads_for(
             4 * entries + n_rows * (40 + state.alive // 16), self.clusters.threads
         )
+        self.clusters.threaded_rounds += threads > 1
         self.n_chunks = (n_rows + CHUNK - 1) // CHUNK
         if self.n_chunks > self.chunk_room:
             resize(&self.chunks, self.n_chunks, sizeof(Chunk))
@@ -317,10 +320,11 @@ cdef class Shard:
                     packed[<int>TURN], packed[<int>ROW] = turns[move.row], move.row
                     packed[<int>OWN], packed[<int>TARGET] = self.labels[move.row], move.target
                     packed[<int>LENGTH] = row_length(&self.view, move.row)
-                    packed += <int>FIELDS
-                    for entry in range(self.view.offsets[move.row], self.view.offsets[move.row + 1]):
-                        packed[0] = item_at(&self.view, entry)
-                        packed += 1
+                    for entry in range(packed[<int>LENGTH]):
+                        packed[FIELDS + entry] = item_at(
+                            &self.view, self.view.offsets[move.row] + entry
+                        )
+                    packed += FIELDS + packed[<int>LENGTH]
         return result[:words]
 
     def settle(self, const int32_t[::1] turns, const int32_t[::1] message):
@@ -338,7 +342,7 @@ cdef class Shard:
             at += FIELDS + message[at + LENGTH]
             n += 1
         keys_array[:n].sort()
-        search.work = 0
+        cdef int64_t enough = search.work + WORK_SLICE
         for i in range(n):
             move = &message[starts[keys[i] & 0xFFFFFFFFLL]]
             label, row = settle_move(state, search, move), move[<int>ROW]
@@ -346,7 +350,7 @@ cdef class Shard:
             # No two rows have the same turn, so it tells whether this one is ours.
             if row < turns.shape[0] and turns[row] == move[<int>TURN]:
                 self.labels[row] = label
-            if search.work > WORK_SLICE:
-                search.work = 0
+            if search.work > enough:
+                enough = search.work + WORK_SLICE
                 PyErr_CheckSignals()
         return moves

@@ -1,0 +1,76 @@
+"""Inputs and shorthands for the CLOPE tests."""
+
+from functools import cache
+
+import numpy as np
+
+from hpccluster.clope.fit import ClopeOptions, fit_clope
+from hpccluster.data.options import ReadOptions
+from hpccluster.data.read import read_files
+from hpccluster.parallel.group import Group
+from hpccluster.run import Checkpoints, Run
+from hpccluster.schedule import Schedule
+from tests.support import data_file
+
+SHORT_START = 32
+CLASS_OF = {
+    "agaricus-lepiota.data": "1",
+    "soybean-small.data": "last",
+    "house-votes-84.data": "1",
+    "connect-4.tsv.gz": "target",
+}
+
+
+@cache
+def public(name):
+    return read_files([data_file(name)], ReadOptions(class_column=CLASS_OF.get(name)), Run())
+
+
+def skewed_baskets(seed, n, n_items=200, length=4):
+    """A few common items and many rare ones, which make many small clusters."""
+    random = np.random.default_rng(seed)
+    items = (n_items * random.random((n, 3 * length)) ** 3).astype(int).tolist()
+    return [set(row[:k]) for row, k in zip(items, random.poisson(length, n), strict=True)]
+
+
+def long_rows(seed, n):
+    """Past what a byte can count: variations on long patterns, and short rows between them."""
+    random = np.random.default_rng(seed)
+    patterns = [random.choice(9000, random.choice([3, 250, 300, 700])) for _ in range(2 * n)]
+    chosen = [patterns[i] for i in random.integers(0, len(patterns), n)]
+    return [{0, *row[random.random(len(row)) < 0.95].tolist()} for row in chosen]
+
+
+def fit(
+    rows, repulsion, strategy="auto", order="shuffle", seed=0, group=None, checkpoints=None, **more
+):
+    options = ClopeOptions(repulsion, schedule=Schedule(strategy, order, seed), **more)
+    return fit_clope(rows, options, Run(group or Group(), checkpoints=checkpoints or Checkpoints()))
+
+
+def histograms(counts):
+    return {name: array.tolist() for name, array in counts.arrays().items()}
+
+
+def outcome(result, group=None):
+    """All that must not depend on the layout."""
+    labels = (group or Group()).concatenate(result.labels).tolist()
+    counts = histograms(result.model.counts)
+    return labels, counts, result.history, result.model.repulsion, result.sweep, result.restarts
+
+
+def dense(rows):
+    table = np.zeros((len(rows), rows.n_items))
+    table[np.repeat(np.arange(len(rows)), rows.lengths), rows.items] = 1
+    return table
+
+
+def gains(table, counts, sizes, repulsion):
+    """Of each row of a 0/1 table by joining each cluster, with nothing pruned."""
+    area, width = counts.sum(1), (counts > 0).sum(1)
+    after = (
+        (area + table.sum(1)[:, None])
+        * (sizes + 1)
+        / (width + table @ (counts == 0).T) ** repulsion
+    )
+    return after - area * sizes / width.astype(float) ** repulsion

@@ -1,0 +1,128 @@
+"""The published values, and agreement with the literal reference."""
+
+import numpy as np
+import pytest
+
+from hpccluster.data.counts import ItemCounts
+from hpccluster.parallel.group import Group
+from hpccluster.quality import ClassTable
+from hpccluster.schedule import Schedule
+from tests.clope.reference import Reference
+from tests.clope.samples import (
+    SHORT_START,
+    dense,
+    fit,
+    gains,
+    histograms,
+    long_rows,
+    public,
+    skewed_baskets,
+)
+from tests.cobweb.samples import random_sets, rows_of
+
+REPULSIONS = (0.5, 1, 1.1, 1.5, 2, 2.6, 4, 30)
+both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
+
+
+def assert_agrees(sets, repulsion, strategy, seed=0, max_clusters=None):
+    rows, reference = rows_of(sets, 1), Reference(sets, repulsion, max_clusters)
+    order = np.argsort(Schedule(seed=seed).turns(len(sets), Group())).tolist()
+    history = reference.fit(order, SHORT_START if strategy == "sharded" else None)
+    result = fit(rows, repulsion, strategy, seed=seed, max_clusters=max_clusters)
+    assert [(done.moves, done.clusters) for done in result.history] == history
+    assert result.labels.tolist() == reference.labels()
+    assert result.profit == pytest.approx(reference.profit(), rel=1e-12)
+    recounted = ItemCounts.of(rows, result.labels, len(reference.clusters), Group())
+    assert histograms(result.model.counts) == histograms(recounted)
+    return reference
+
+
+def test_the_papers_example():
+    sets = [{"abcdef".index(item) for item in row} for row in ("ab", "abc", "acd", "de", "def")]
+    result = fit(rows_of(sets), 2, order="file")
+    assert (result.labels.tolist(), round(result.profit, 6)) == ([0, 0, 0, 1, 1], 0.522222)
+
+
+@pytest.mark.parametrize(
+    ("repulsion", "max_passes", "clusters", "profit", "purity"),
+    [
+        (2.6, 1, 27, 2.004759, 8092),
+        (2.6, None, 23, 2.298634, 8092),
+        (3.1, 1, 30, 0.282906, 8124),
+        (3.1, None, 25, 0.322683, 8124),
+    ],
+)
+def test_mushroom(repulsion, max_passes, clusters, profit, purity):
+    data = public("agaricus-lepiota.data")
+    result = fit(data.rows, repulsion, order="file", max_passes=max_passes)
+    assert (len(result.model.counts), round(result.profit, 6)) == (clusters, profit)
+    assert ClassTable.of(result.labels, data.classes, Group()).purity == purity
+    assert (result.passes, result.converged) == (max_passes or 3, max_passes is None)
+
+
+def test_groceries_at_the_customary_repulsion():
+    assert len(fit(public("groceries.csv").rows, 2.6, order="file").model.counts) == 5732
+
+
+@both_strategies
+@pytest.mark.parametrize("kind", ["table", "baskets", "barely shared"])
+def test_few_clusters(kind, strategy, made, short_start):
+    for seed in range(24):
+        cap = None if seed < 16 else 1 + seed % 5
+        assert_agrees(random_sets(kind, seed, 56), REPULSIONS[seed % 8], strategy, seed, cap)
+    assert not any(clusters.indexed for clusters in made)
+
+
+@both_strategies
+@pytest.mark.parametrize(("repulsion", "cap"), [(1.5, None), (1.7, None), (2, None), (2.6, 70)])
+def test_indexed_clusters(repulsion, cap, strategy, made, short_start):
+    assert_agrees(skewed_baskets(1, 300), repulsion, strategy, max_clusters=cap)
+    assert made[0].indexed
+
+
+@both_strategies
+def test_long_rows(strategy, made, short_start):
+    assert_agrees(long_rows(0, 90), 2, strategy)
+    assert_agrees(long_rows(1, 40), 1.05, strategy)
+    assert [clusters.indexed for clusters in made] == [True, False]
+
+
+@both_strategies
+def test_clusters_large_enough_to_keep_their_bounds(strategy, short_start):
+    for seed, repulsion in enumerate((1.5, 2, 2.6)):
+        reference = assert_agrees(random_sets("table", seed, 300), repulsion, strategy)
+        assert max(map(len, reference.clusters.values())) > 32
+
+
+def test_a_cluster_that_shares_nothing_can_win():
+    sets = [set(range(100))] * 30 + [{100}]
+    assert len(assert_agrees(sets, 1.5, "exact", seed=1).clusters) == 1
+
+
+@both_strategies
+@pytest.mark.parametrize(("repulsion", "n_items"), [(1.2, 600), (1.5, 600), (1.7, 60), (2.6, 60)])
+def test_no_single_move_raises_the_profit(repulsion, n_items, strategy, short_start):
+    rows = rows_of([row for row in skewed_baskets(2, 4000, n_items, 6) if row], 1)
+    result, table = fit(rows, repulsion, strategy), dense(rows)
+    labels, sizes = result.labels, result.model.counts.sizes
+    counts = np.zeros((len(sizes), rows.n_items))
+    np.add.at(counts, labels, table)
+    moving = gains(table, counts, sizes, repulsion)
+    moving[np.arange(len(rows)), labels] = rows.lengths.astype(float) ** (1 - repulsion)
+    with_row, without = counts[labels], counts[labels] - table
+    staying = sum(
+        sign * held.sum(1) * size / np.maximum((held > 0).sum(1), 1.0) ** repulsion
+        for sign, held, size in ((1, with_row, sizes[labels]), (-1, without, sizes[labels] - 1))
+    )
+    assert result.converged and result.passes > 3
+    assert np.all(moving.max(1) <= staying + 1e-8)
+
+
+def test_sharded_is_within_one_percent_of_exact():
+    rows = public("connect-4.tsv.gz").rows
+    for repulsion in (2.6, 4):
+        exact, sharded = (
+            np.array([fit(rows, repulsion, strategy, seed=seed).profit for seed in range(3)])
+            for strategy in ("exact", "sharded")
+        )
+        assert np.median(sharded / exact) > 0.99

@@ -1,0 +1,112 @@
+"""Prediction, further batches, checkpoints, restarts and options."""
+
+import numpy as np
+import pytest
+
+from hpccluster.clope.fit import ClopeOptions, extend_clope
+from hpccluster.clope.model import ClopeModel
+from hpccluster.data.counts import ItemCounts
+from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from hpccluster.quality import ClassTable
+from hpccluster.run import Run, State
+from hpccluster.schedule import Schedule
+from tests.clope.reference import Reference
+from tests.clope.samples import dense, fit, gains, histograms, outcome, skewed_baskets
+from tests.cobweb.samples import Kept, rows_of
+
+
+@pytest.mark.parametrize("repulsion", [0.8, 1.2, 1.6, 2.6])
+def test_predict_takes_the_best_existing_cluster(repulsion):
+    model = fit(rows_of(skewed_baskets(0, 1500), 200), repulsion).model
+    rows = rows_of(skewed_baskets(1, 4000, length=6), 200)
+    counts = dense(model.counts.held)
+    counts[counts > 0] = model.counts.counts
+    found = gains(dense(rows), counts, model.counts.sizes, repulsion)
+    first_best = np.argmax(found >= found.max(1, keepdims=True) - 1e-11, 1)
+    expected = np.where(rows.lengths > 0, first_best, -1)
+    assert np.array_equal(model.predict(rows, Run(Group(threads=2))), expected)
+    assert len(model.predict(rows.slice(0, 0), Run())) == 0
+
+
+def test_a_further_batch_moves_only_its_own_rows():
+    sets = skewed_baskets(3, 200)
+    first = fit(rows_of(sets[:100], 200), 1.5)
+    reference = Reference(sets, 1.5)
+    for row in np.argsort(first.labels, kind="stable").tolist():
+        if (label := first.labels[row]) >= 0:
+            reference.move(row, label if label < reference.born else "new")
+    reference.fit(range(100, 200))
+    options = ClopeOptions(schedule=Schedule(order="file"))
+    second = extend_clope(first.model, rows_of(sets[100:], 200), options, Run())
+    labels = np.array(reference.labels(), np.int32)
+    assert second.profit == pytest.approx(reference.profit())
+    assert ClassTable.of(second.labels, labels[100:], Group()).adjusted_rand == 1
+    counts = ItemCounts.of(rows_of(sets, 200), labels, labels.max() + 1, Group())
+    assert second.model.counts.sizes.tolist() == counts.sizes.tolist()
+
+
+def test_a_model_survives_its_state_and_refuses_damage():
+    model = fit(rows_of(skewed_baskets(0, 100), 200), 2).model
+    state = model.state()
+    assert histograms(ClopeModel.from_state(state, 200).counts) == histograms(model.counts)
+    for repulsion in (0, float("nan"), "2", None):
+        with pytest.raises(ValueError, match="repulsion"):
+            ClopeModel.from_state(State({"repulsion": repulsion}, state.arrays), 200)
+
+
+@pytest.mark.parametrize("strategy", ["exact", "sharded"])
+@pytest.mark.parametrize(("repulsion", "restarts"), [(1.6, 1), (1.6, 3), ("auto", 2)])
+def test_every_checkpoint_resumes_to_the_same_end(strategy, repulsion, restarts, short_start):
+    rows, kept = rows_of(skewed_baskets(0, 600)), Kept(Group())
+    expected = outcome(fit(rows, repulsion, strategy, checkpoints=kept, restarts=restarts))
+    assert len(kept.states) > 3
+    for state in [*kept.states[:: len(kept.states) // 12 + 1], kept.states[-1]]:
+        resumed = Kept(Group(), state)
+        assert (
+            outcome(fit(rows, repulsion, strategy, checkpoints=resumed, restarts=restarts))
+            == expected
+        )
+
+
+def test_restarts_keep_the_best_shuffle():
+    rows = rows_of(skewed_baskets(0, 500))
+    singles = [fit(rows, 1.3, seed=seed) for seed in range(5, 9)]
+    best = max(singles, key=lambda single: single.profit)
+    result = fit(rows, 1.3, seed=5, restarts=4)
+    assert result.labels.tolist() == best.labels.tolist()
+    assert result.restarts.scores == [single.profit for single in singles]
+    assert result.restarts.agreement[result.restarts.best] == 1 > result.restarts.mean_agreement
+    assert outcome(fit(rows, 1.3, seed=5, restarts=4, group=Group(threads=3))) == outcome(result)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"repulsion": 0},
+        {"repulsion": 31},
+        {"repulsion": "high"},
+        {"max_clusters": 0},
+        {"max_passes": 1.5},
+        {"restarts": 0},
+        {"restarts": 2, "schedule": Schedule(order="file")},
+    ],
+)
+def test_bad_options(options):
+    with pytest.raises(InputError):
+        ClopeOptions(**options)
+
+
+@pytest.mark.parametrize("n_clusters", [4, 3000])
+def test_the_class_table_agrees_with_scikit_learn(n_clusters):
+    from sklearn.metrics.cluster import adjusted_rand_score, contingency_matrix
+
+    random = np.random.default_rng(0)
+    labels = random.integers(-1, n_clusters, 20_000, np.int32)
+    classes = np.where(random.random(20_000) < 0.5, labels, random.integers(-1, 9, 20_000))
+    table = ClassTable.of(labels, classes.astype(np.int32), Group())
+    known = (labels >= 0) & (classes >= 0)
+    expected = contingency_matrix(labels[known], classes[known])
+    assert table.dense(4, 3).tolist() == expected[:4, :3].tolist()
+    assert table.purity == expected.max(1).sum()
+    assert table.adjusted_rand == pytest.approx(adjusted_rand_score(labels[known], classes[known]))

@@ -1,0 +1,79 @@
+"""Inputs that break naive versions. Work is counted by the kernel, not timed."""
+
+import numpy as np
+import pytest
+
+from hpccluster.data.generate import Planted
+from hpccluster.data.rows import Rows, item_dtype
+from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from tests.clope.samples import fit, outcome
+from tests.cobweb.samples import rows_of
+
+both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
+
+
+def table_of(cells):
+    n_items = int(cells.max()) + 1
+    offsets = np.arange(len(cells) + 1) * cells.shape[1]
+    return Rows(offsets, cells.reshape(-1).astype(item_dtype(n_items)), n_items)
+
+
+def planted_cells(n):
+    return Planted("table", n).dataset(Group()).rows.items.reshape(n, -1).astype(int)
+
+
+SHAPES = {
+    "nothing shared": lambda n: np.arange(3 * n).reshape(n, 3),
+    "one item shared": lambda n: np.c_[np.zeros(n, int), 1 + np.arange(3 * n).reshape(n, 3)],
+    "id column": lambda n: np.c_[planted_cells(n), 1000 + np.arange(n)],
+    "sorted": lambda n: np.unique(planted_cells(n), axis=0),
+}
+
+
+@both_strategies
+@pytest.mark.parametrize("repulsion", [1.3, "auto"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_work_grows_with_the_rows(shape, repulsion, strategy, made):
+    def work_per_pass(n):
+        return fit(table_of(SHAPES[shape](n)), repulsion, strategy).passes ** -1 * made[-1].work
+
+    assert work_per_pass(80_000) < 1.5 * 4 * work_per_pass(20_000)
+
+
+@both_strategies
+def test_one_row_a_million_times(strategy):
+    result = fit(table_of(np.tile(np.arange(4), (10**6, 1))), 2.6, strategy)
+    assert result.model.counts.sizes.tolist() == [10**6]
+    assert result.profit == pytest.approx(4 * 10**6 / 4**2.6)
+
+
+@both_strategies
+def test_one_huge_basket(strategy, short_start):
+    result = fit(rows_of([{0, 1}] * 40 + [range(100_000)] + [{2, 3}] * 30), 2, strategy)
+    assert result.labels.tolist() == [0] * 40 + [2] + [1] * 30
+
+
+@both_strategies
+def test_fifty_thousand_columns(strategy, short_start):
+    random, groups = np.random.default_rng(0), np.arange(50) % 2
+    cells = 4 * np.arange(50_000) + 2 * groups[:, None] + (random.random((50, 50_000)) < 0.1)
+    assert fit(table_of(cells), 2, strategy).labels.tolist() == groups.tolist()
+
+
+@both_strategies
+@pytest.mark.parametrize("repulsion", [2, "auto"])
+def test_rows_without_items(strategy, repulsion):
+    labels = fit(rows_of([[]] * 50_000 + [[5]]), repulsion, strategy).labels
+    assert (labels[-1], labels[:-1].max()) == (0, -1)
+    for sets in ([], [[], []]):
+        with pytest.raises(InputError, match="no row has an item"):
+            fit(Rows.from_sets(sets, 0), repulsion, strategy)
+
+
+@pytest.mark.parametrize("repulsion", [2.6, "auto"])
+def test_threads_change_nothing(repulsion, made):
+    rows = table_of(planted_cells(70_000))
+    threaded = fit(rows, repulsion, group=Group(threads=2))
+    assert made[-1].threaded_rounds
+    assert outcome(threaded) == outcome(fit(rows, repulsion))

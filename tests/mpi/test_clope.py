@@ -1,0 +1,64 @@
+import pytest
+
+from hpccluster.clope.fit import ClopeOptions, extend_clope
+from hpccluster.clope.sweep import sweep
+from hpccluster.data.generate import Planted
+from hpccluster.parallel.group import Group
+from hpccluster.run import Run
+from hpccluster.schedule import Schedule
+from tests.clope.conftest import short_start
+from tests.clope.samples import fit, outcome, skewed_baskets
+from tests.cobweb.samples import Kept, random_sets, rows_of
+from tests.mpi.test_cobweb import shard
+
+__all__ = ["short_start"]
+pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.usefixtures("short_start")]
+both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
+
+
+@both_strategies
+@pytest.mark.parametrize(
+    ("repulsion", "options"),
+    [(1.6, {}), (2.6, {"max_clusters": 70}), ("auto", {}), (1.3, {"restarts": 4})],
+)
+@pytest.mark.parametrize("sets", [skewed_baskets(0, 800), random_sets("table", 1, 800), [{1}, {2}]])
+def test_ranks_give_the_fit_of_one(group, sets, repulsion, options, strategy):
+    rows = rows_of(sets)
+    result = fit(shard(rows, group, bool(options)), repulsion, strategy, group=group, **options)
+    assert group.traffic.collectives
+    assert outcome(result, group) == outcome(fit(rows, repulsion, strategy, **options))
+
+
+@both_strategies
+@pytest.mark.parametrize(("repulsion", "restarts"), [(1.6, 1), ("auto", 5)])
+def test_checkpoints_resume_on_another_number_of_ranks(group, strategy, repulsion, restarts):
+    rows = rows_of(skewed_baskets(1, 400))
+
+    def run(on, checkpoints):
+        options = {"group": on, "checkpoints": checkpoints, "restarts": restarts}
+        return outcome(fit(shard(rows, on), repulsion, strategy, **options), on)
+
+    by_one, by_all = Kept(Group()), Kept(group)
+    expected = run(Group(), by_one)
+    assert run(group, by_all) == expected
+    for share in (0.1, 0.6):
+        assert run(group, Kept(group, by_one.states[int(share * len(by_one.states))])) == expected
+        state = by_all.states[int(share * len(by_all.states))]
+        assert run(Group(), Kept(Group(), state)) == expected
+
+
+@both_strategies
+def test_a_further_batch(group, strategy):
+    model, rows = fit(rows_of(skewed_baskets(0, 300)), 1.5).model, rows_of(skewed_baskets(1, 300))
+    options = ClopeOptions(schedule=Schedule(strategy))
+    result = extend_clope(model, shard(rows, group, True), options, Run(group))
+    assert outcome(result, group) == outcome(extend_clope(model, rows, options, Run()))
+
+
+@pytest.mark.parametrize("n_rows", [500, 17_000])
+def test_sweep(group, n_rows):
+    def swept(on):
+        data = Planted("table", n_rows).dataset(on)
+        return sweep(data.rows, [1, 1.5, 2, 2.3], Schedule(), Run(on), data.classes)
+
+    assert swept(group) == swept(Group())
