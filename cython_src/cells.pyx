@@ -159,7 +159,7 @@ cdef int enter_small(
     cdef index_t bound = 0
     for i in range(n):
         bound |= values[i]
-    if bound >= SMALL or bound >= 4 * n or (schema.format[0] == b"c" and bound > 127):
+    if bound >= SMALL or <int64_t>bound >= 4 * n or (schema.format[0] == b"c" and bound > 127):
         return 0
     for lane in range(4):
         memset(tallies[lane], 0, (bound + 1) * sizeof(uint32_t))

@@ -113,8 +113,8 @@ class Assembly:
         schema, group = self.schema, self.group
         encoders = [encoder for encoder in self.encoders if encoder.blocks]
         self.encoders = []
-        late = {name for encoder in encoders for name in encoder.slot_of}.difference(schema.columns)
-        if late := tuple(sorted(set().union(*group.all_objects(late)))):
+        seen = {name for encoder in encoders for name in encoder.slot_of}.difference(schema.columns)
+        if late := tuple(sorted(set().union(*group.all_objects(seen)))):
             check_limit(len(schema.columns) + len(late), MAX_COLUMNS, "columns")
             features = schema.features + (() if self.known else late)
             schema = self.schema = replace(schema, columns=schema.columns + late, features=features)

@@ -11,9 +11,9 @@ from hpccluster.errors import InputError
 
 
 def asked_format(options: ReadOptions, known: Schema | None) -> str | None:
-    if options.format or known:
-        return options.format or (known and known.format)
-    return "long" if options.item and options.ids else None
+    if options.format:
+        return options.format
+    return "long" if options.item and options.ids else known.format if known else None
 
 
 def find_column(wanted: str, columns: Sequence[str]) -> int:
@@ -80,15 +80,16 @@ def settle_names(
         found = options.names
     if known is None:
         return default_names(width) if found is None else distinct_names(found)
-    needed = known.features or (*(known.ids if known.format == "long" else ()), known.item)
-    lacking = [name for name in needed if name]
+    needed = known.features
+    if known.format == "long" and not options.item:
+        needed = (*known.ids, str(known.item))
     if found is not None:
         names = distinct_names(found)
         given, exact = set(names), set(known.columns)
         spelling = {name.casefold(): name for name in known.columns if name not in given}
         names = tuple(n if n in exact else spelling.pop(n.casefold(), n) for n in names)
         given = set(names)
-        lacking = [name for name in lacking if name not in given]
+        lacking = [name for name in needed if name not in given]
         if not lacking or (may_lack and given & exact):
             return names
         if known.columns != default_names(len(known.columns)):

@@ -120,7 +120,7 @@ class Entries:
         return self.group.map(work, self.pages)
 
     def by_part(self, per_page: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Joins int32 arrays that run beside the pages. Each ends with an extra -1, for entry -1."""
+        """Joins int32 arrays that run beside the pages. Each ends with -1, for the entry -1."""
         bounds = pairwise(offsets_of(np.array([len(part.pages) for part in self.parts], int)))
         return [np.concatenate([*per_page[a:b], [-1]], dtype=np.int32) for a, b in bounds]
 
@@ -138,7 +138,7 @@ class Entries:
         return self.group.sum(totals)
 
     def count_distinct(self, hashes: Callable[[Page], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """Collective: for each column, how many hashes differ, of (columns, hashes) of each page."""
+        """Collective: each column's number of distinct hashes, given a page's (columns, hashes)."""
 
         def keys_of(page: Page) -> np.ndarray:
             columns, found = hashes(page)

@@ -124,7 +124,9 @@ def table_cells(schema: Schema, feature_of: np.ndarray) -> Callable[[Page], Pair
             values = pc.replace_with_mask(values, arrow.to_arrow(dotted), whole)
         if schema.ignore_case:
             values = pc.utf8_lower(values)
-        places, names, owners = np.flatnonzero(in_bin), [], []
+        places = np.flatnonzero(in_bin)
+        names: list[str] = []
+        owners: list[int] = []
         for column, span in runs_of(columns[places]):
             bins = schema.bins[schema.columns[column]]
             found = np.searchsorted(bins.edges, page.numbers[places[span]])

@@ -30,7 +30,8 @@ def format_note(sources: Sequence[Source], schema: Schema) -> str:
     roles = {"class": [schema.class_column or ""], "id": schema.ids}
     roles["item"] = [schema.item or ""] if schema.format == "long" else []
     given = "".join(f"; {role}: {listed(names)}" for role, names in roles.items() if any(names))
-    return f"Read {printable(first.name)}{more} as {_FORMATS[schema.format]} ({', '.join(how)}){given}."
+    name = printable(first.name) + more
+    return f"Read {name} as {_FORMATS[schema.format]} ({', '.join(how)}){given}."
 
 
 def size_note(schema: Schema, rows: int, lines: int, items: int, held: int, missing: int) -> str:

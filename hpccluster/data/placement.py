@@ -84,7 +84,7 @@ def _by_position(shard: Shard, group: Group) -> Shard:
 
 
 def into_orders(lines: Shard, total: int, group: Group) -> Shard:
-    """Collective: one row for each id, at the place of its first line and with that line's class."""
+    """Collective: one row for each id, with the place and the class of its first line."""
     orders = _merged(lines, group)
     if group.size == 1:
         return orders

@@ -28,7 +28,7 @@ def read_files(
     group = run.group
     with group.together():
         sources = (
-            open_sources(list(map(os.fspath, paths)), options, schema) if group.is_root else []
+            open_sources(list(map(str, paths)), options, schema) if group.is_root else []
         )
     copies = group.broadcast(sources)
     sources = sources or copies

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +84,7 @@ def open_arff(
     if format == "baskets":
         raise InputError(f"{file.name} is a table: --true-only makes only its true cells items")
     columns = settle_names(file.name, names, len(names), options, known)
-    layout = {
+    layout: dict[str, Any] = {
         "name": file.name,
         "file": file,
         "format": format,

@@ -191,5 +191,5 @@ def open_columnar(kind: str, file: InputFile, options: ReadOptions, known: Schem
             source.batches = chain([batch], batches)
     if kind == "Arrow stream" or not file.is_plain:
         return source
-    shared = {"size": file.size, "splittable": True, "group_rows": group_rows, "coded": coded}
-    return ColumnFile(kind=kind, path=file.path, **shared, **layout)
+    layout |= {"size": file.size, "splittable": True, "path": file.path}
+    return ColumnFile(kind=kind, group_rows=group_rows, coded=coded, **layout)
