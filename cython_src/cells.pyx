@@ -6,6 +6,8 @@ and booleans are entered as their texts, and a null as the empty text.
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport fabs, isinf, isnan
 from libc.stdint cimport (
@@ -273,10 +275,11 @@ cdef class Dictionaries:
             self.n_slots += 1
             grow_slots(self.all + self.n_slots - 1)
 
-    def grid(self, Exported cells, const int32_t[::1] slots, int64_t first, int64_t n):
+    def grid(self, Exported cells, const int32_t[::1] slots, int64_t n):
         """Enters n rows of a batch, or of an array that lists cells row by row; slot -1 is skipped.
 
-        Returns the codes column by column, and each column's bytes per code.
+        Returns a view, good until the next call, of the codes column by column; and each
+        column's bytes per code.
         """
         cdef int64_t i, column, used = 0, width = slots.shape[0]
         widths_array = np.zeros(width, np.uint8)
@@ -294,12 +297,10 @@ cdef class Dictionaries:
                 if cells.schema.format[0] == b"+":
                     enter_column(
                         d, cells.schema.children[column], cells.array.children[column],
-                        cells.array.offset + first, 1, n, codes,
+                        cells.array.offset, 1, n, codes,
                     )
                 else:
-                    enter_column(
-                        d, cells.schema, cells.array, first * width + column, width, n, codes
-                    )
+                    enter_column(d, cells.schema, cells.array, column, width, n, codes)
                 d.cells += n
                 d.lists_only |= d.n > MANY and 10 * d.n > 9 * d.cells
                 widths[column] = 1 if d.n <= 256 else 2 if d.n <= 65536 else 4
@@ -313,7 +314,7 @@ cdef class Dictionaries:
                 else:
                     memcpy(out, codes, 4 * n)
                 used += (n + 3) // 4 * 4 * widths[column]
-        return self.packed[:used], widths_array
+        return PyMemoryView_FromMemory(<char*>self.packed, used, PyBUF_READ), widths_array
 
     def run(self, Exported cells, int64_t slot):
         """The codes of a one-column batch, all in one slot."""

@@ -30,7 +30,8 @@ cdef inline uint32_t code_at(const uint8_t* codes, int width, int64_t row) noexc
 
 def look_up(grid, const int64_t[::1] columns, const int64_t[::1] bases):
     """bases[j] + code for each of the columns (first axis) and each row."""
-    cdef const uint8_t* codes = grid.codes
+    cdef const uint8_t[::1] packed = grid.codes
+    cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL
     cdef const uint8_t[::1] widths = grid.widths
     cdef const int64_t[::1] starts = grid.starts
     cdef int64_t i, j, row, n = grid.n_rows
@@ -48,7 +49,8 @@ def count_gaps(
     grid, const int64_t[::1] columns, const int64_t[::1] bases, const int32_t[::1] meanings
 ):
     """For each row, how many of these columns give no item."""
-    cdef const uint8_t* codes = grid.codes
+    cdef const uint8_t[::1] packed = grid.codes
+    cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL
     cdef const uint8_t[::1] widths = grid.widths
     cdef const int64_t[::1] starts = grid.starts
     cdef int64_t i, row, n = grid.n_rows
@@ -90,7 +92,8 @@ def fill(
     const int64_t[::1] offsets, item_t[::1] items,
 ):
     """Writes the items of these columns, in this order, from each row's offset on."""
-    cdef const uint8_t* codes = grid.codes
+    cdef const uint8_t[::1] packed = grid.codes
+    cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL
     cdef const uint8_t[::1] widths = grid.widths
     cdef const int64_t[::1] starts = grid.starts
     cdef int64_t i, j, row, rows, stride, first = 0, n = grid.n_rows, length = columns.shape[0]
@@ -155,3 +158,19 @@ def make_sets(const int64_t[::1] offsets, int32_t[::1] items):
                     kept += 1
             lengths[row] = kept - start
     return result, np.asarray(items)[:kept]
+
+
+def bin_of(const double[::1] edges, const double[::1] numbers):
+    """How many of the rising edges lie below each number, without searchsorted's branches."""
+    cdef int64_t i, low, left, half, n = numbers.shape[0]
+    result = np.zeros(n, np.int64)
+    cdef int64_t[::1] bins = result
+    with nogil:
+        for i in range(n if edges.shape[0] else 0):
+            low, left = 0, edges.shape[0]
+            while left > 1:
+                half = left // 2
+                low += half * (edges[low + half - 1] < numbers[i])
+                left -= half
+            bins[i] = low + (edges[low] < numbers[i])
+    return result

@@ -6,6 +6,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 from common cimport mix, resize
 
+cdef extern from *:
+    const uint64_t GOLDEN "0x9E3779B97F4A7C15ULL"
+
 cdef struct Slot:
     uint64_t key  # 0 if free; a text of up to 7 bytes is its own key
     uint32_t code
@@ -30,14 +33,29 @@ cdef inline uint64_t hash_text(const uint8_t* text, int64_t length) noexcept nog
         return mix(word | state << 56)
     while at + 8 < length:
         memcpy(&word, text + at, 8)
-        state = mix(state ^ word)
+        state = (state ^ word) * GOLDEN
+        state ^= state >> 32
         at += 8
     memcpy(&word, text + length - 8, 8)
-    return mix(mix(state) ^ word)
+    return mix(state * GOLDEN ^ word)
+
+
+cdef inline bint same_long_text(const uint8_t* a, const uint8_t* b, int64_t length) noexcept nogil:
+    """For 8 bytes or more. Most texts are short enough to need no call and no branch."""
+    cdef int64_t at, step
+    cdef uint64_t x, y, differences = 0
+    if length > 32:
+        return not memcmp(a, b, length)
+    for step in range(4):
+        at = min(8 * step, length - 8)
+        memcpy(&x, a + at, 8)
+        memcpy(&y, b + at, 8)
+        differences |= x ^ y
+    return differences == 0
 
 
 cdef inline uint64_t home(uint64_t key, uint64_t mask) noexcept nogil:
-    return ((key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> 32) & mask
+    return ((key ^ key >> 29) * GOLDEN >> 32) & mask
 
 
 cdef inline int grow_slots(Dictionary* d) except -1 nogil:
@@ -96,7 +114,7 @@ cdef inline int64_t code_of(
             code = d.slots[at].code
             if length < 8 or (
                 d.offsets[code + 1] - d.offsets[code] == length
-                and not memcmp(d.text + d.offsets[code], text, length)
+                and same_long_text(d.text + d.offsets[code], text, length)
             ):
                 d.counts[code] += count
                 return code

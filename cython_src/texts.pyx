@@ -1,9 +1,9 @@
-"""What texts say: the numbers that they spell, and their hashes."""
+"""What texts say: the numbers that they spell, their hashes, and how often they occur."""
 
 import numpy as np
 
 from libc.math cimport NAN, isinf
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod
 from libc.string cimport memcmp
@@ -127,4 +127,19 @@ def hashes(const int64_t[::1] offsets, const uint8_t[::1] text):
     with nogil:
         for i in range(n):
             found[i] = hash_text(start + offsets[i], offsets[i + 1] - offsets[i])
+    return result
+
+
+def tally(const uint8_t[::1] mask, const uint32_t[::1] counts, const int64_t[::1] bounds):
+    """Between each two bounds: the sum of the counts where the mask is 1, and the mask's sum."""
+    cdef int64_t run, i, cells, entries, n = bounds.shape[0] - 1
+    result = np.empty((2, n), np.int64)
+    cdef int64_t[:, ::1] sums = result
+    with nogil:
+        for run in range(n):
+            cells = entries = 0
+            for i in range(bounds[run], bounds[run + 1]):
+                cells += counts[i] & -<uint32_t>mask[i]
+                entries += mask[i]
+            sums[0, run], sums[1, run] = cells, entries
     return result

@@ -1,15 +1,48 @@
 """Quantile bins that are the same however the numbers are spread over ranks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
+from hpccluster.data.entries import Entries, Page, runs_of
 from hpccluster.data.rows import offsets_of
 from hpccluster.data.schema import Bins
 
 MAX_BUCKETS = 8192
+
+
+def bin_columns(
+    entries: Entries, binned: np.ndarray, without_zero: np.ndarray, wanted: int
+) -> dict[int, Bins]:
+    """Collective: the bins of these columns, which are dealt among the ranks."""
+    if not binned.any():
+        return {}
+    group = entries.group
+
+    def histograms(page: Page) -> list[tuple[int, Histogram]]:
+        chosen = page.in_columns(binned) & page.is_number
+        if not chosen.any():
+            return []
+        chosen &= ~page.in_columns(without_zero) | (page.numbers != 0)
+        numbers, counts = page.numbers[chosen], page.counts[chosen]
+        spans = runs_of(page.column_of[chosen])
+        return [(place, Histogram.of(numbers[span], counts[span])) for place, span in spans]
+
+    def merged(pairs: list[list[tuple[int, Histogram]]]) -> dict[int, Histogram]:
+        parts = defaultdict(list)
+        for place, histogram in chain.from_iterable(pairs):
+            parts[place].append(histogram)
+        return {at: Histogram.merged(some) if some[1:] else some[0] for at, some in parts.items()}
+
+    owner = np.cumsum(binned) % group.size
+    mine = merged(entries.map(histograms)).items()
+    outgoing = [[pair for pair in mine if owner[pair[0]] == rank] for rank in range(group.size)]
+    owned = merged(group.exchange_objects(outgoing))
+    found = group.all_objects({place: owned[place].bins(wanted) for place in owned})
+    return {place: bins for theirs in found for place, bins in theirs.items()}
 
 
 @dataclass(frozen=True)
@@ -26,20 +59,22 @@ class Histogram:
     shift: int = 0
 
     @classmethod
+    def of(cls, numbers: np.ndarray, counts: np.ndarray) -> "Histogram":
+        # Sorting is several times faster than finding the order.
+        if counts.sum() > 3 * len(counts):
+            return cls.merged([cls(numbers, numbers, counts)])
+        numbers = np.sort(np.repeat(numbers, counts))
+        starts, shift = _buckets(numbers, 0)
+        stops = np.append(starts[1:], len(numbers))
+        return cls(numbers[starts], numbers[stops - 1], stops - starts, shift)
+
+    @classmethod
     def merged(cls, parts: Sequence["Histogram"]) -> "Histogram":
         """The parts' buckets may be in any order."""
         lows = np.concatenate([part.lows for part in parts])
         order = np.argsort(lows)
         lows = lows[order]
-        bits = lows.view(np.uint64)
-        # Neighbours share a bucket once the shift passes the highest bit in which they differ.
-        differences = bits[1:] ^ bits[:-1]
-        shift = max(part.shift for part in parts)
-        if len(lows) > MAX_BUCKETS:
-            shift = max(
-                shift, int(np.partition(differences, -MAX_BUCKETS)[-MAX_BUCKETS]).bit_length()
-            )
-        starts = np.flatnonzero(np.append(1, differences >> np.uint64(shift)))
+        starts, shift = _buckets(lows, max(part.shift for part in parts))
         highs = np.concatenate([part.highs for part in parts])[order]
         counts = np.concatenate([part.counts for part in parts])[order]
         counts = np.add.reduceat(counts, starts, dtype=np.int64)
@@ -55,6 +90,16 @@ class Histogram:
             edge = high * (1 - share) + next_low * share
             edges.append(edge if high <= edge < next_low else high)
         return Bins(tuple(edges), _names(lows, highs))
+
+
+def _buckets(rising: np.ndarray, shift: int) -> tuple[np.ndarray, int]:
+    """Where each bucket starts, and the shift, which is at least the given one."""
+    bits = rising.view(np.uint64)
+    # Neighbours share a bucket once the shift passes the highest bit in which they differ.
+    differences = bits[1:] ^ bits[:-1]
+    if len(rising) > MAX_BUCKETS:
+        shift = max(shift, int(np.partition(differences, -MAX_BUCKETS)[-MAX_BUCKETS]).bit_length())
+    return np.flatnonzero(np.append(True, differences >= np.uint64(1 << shift))), shift
 
 
 def _cuts(counts: np.ndarray, wanted: int) -> list[int]:

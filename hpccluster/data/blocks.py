@@ -4,6 +4,7 @@ An encoder gives each column a slot, and numbers the distinct texts of each slot
 What an entry means (an item, a bin, nothing) is settled when the whole input has been seen.
 """
 
+import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import DTypeLike
 
 from hpccluster.data import arrow
 from hpccluster.data.rows import offsets_of
@@ -18,6 +20,9 @@ from hpccluster.data.wording import quoted
 from hpccluster.errors import InputError
 from hpccluster.kernels import codes as kernel
 from hpccluster.kernels.cells import Dictionaries, Exported
+
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_OWN_PAGES = mmap.MAP_PRIVATE | getattr(mmap, "MAP_POPULATE", 0)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Grid:
 
     slots: np.ndarray  # -1 for a column that was skipped
     n_rows: int
-    codes: bytes
+    codes: np.ndarray
     widths: np.ndarray
 
     @property
@@ -112,7 +117,7 @@ class Encoder:
     def cells(self, cells: pa.Array, columns: tuple[str, ...], origin: Origin) -> Block:
         """From the cells of a table, listed row by row."""
         n_rows = len(cells) // len(columns)
-        return Block(origin, n_rows, self._grid(Exported(cells), self.slots(columns), 0, n_rows))
+        return Block(origin, n_rows, self._grid(Exported(cells), self.slots(columns), n_rows))
 
     def table(self, batch: pa.RecordBatch, columns: tuple[str, ...], origin: Origin) -> Block:
         slots, block = self.slots(columns), Block(origin, batch.num_rows)
@@ -120,7 +125,7 @@ class Encoder:
             place = columns.index(self.item)
             block.ragged = self._baskets(batch.column(place), int(slots[place]), origin)
             slots = np.where(np.arange(len(slots)) == place, np.int32(-1), slots)
-        block.grid = self._grid(_export(batch, slots, origin), slots, 0, batch.num_rows)
+        block.grid = self._grid(_export(batch, slots, origin), slots, batch.num_rows)
         return block
 
     def sparse(
@@ -139,8 +144,9 @@ class Encoder:
         ragged = Ragged(offsets, slots[places], codes, (np.where(counts, slots, -1), defaults))
         return Block(origin, n_rows, ragged=ragged)
 
-    def _grid(self, cells: Exported, slots: np.ndarray, first: int, n_rows: int) -> Grid:
-        return Grid(slots, n_rows, *self.dictionaries.grid(cells, slots, first, n_rows))
+    def _grid(self, cells: Exported, slots: np.ndarray, n_rows: int) -> Grid:
+        codes, widths = self.dictionaries.grid(cells, slots, n_rows)
+        return Grid(slots, n_rows, set_aside(np.frombuffer(codes, np.uint8), np.uint8), widths)
 
     def _baskets(self, lists: pa.Array, slot: int, origin: Origin) -> Ragged:
         if pa.types.is_null(lists.type):
@@ -150,11 +156,22 @@ class Encoder:
         offsets = offsets_of(arrow.to_numpy(pc.list_value_length(lists)))
         batch = pa.RecordBatch.from_arrays([lists.flatten()], [self.item])
         codes = self.dictionaries.run(_export(batch, np.zeros(1), origin), slot)
-        return Ragged(offsets, slot, codes.astype(np.min_scalar_type(codes.max(initial=0))))
+        codes = set_aside(codes, np.min_scalar_type(codes.max(initial=0)))
+        return Ragged(set_aside(offsets, np.int64), slot, codes)
+
+
+def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A copy in pages of its own. On the heap, many blocks would stay resident once freed."""
+    size = len(values) * np.dtype(dtype).itemsize
+    if size < 16 * mmap.PAGESIZE:
+        return values.astype(dtype)
+    copy = np.frombuffer(mmap.mmap(-1, size, _OWN_PAGES), dtype)
+    copy[:] = values
+    return copy
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(kind, _LISTS)
 
 
 def _export(batch: pa.RecordBatch, slots: np.ndarray, origin: Origin) -> Exported:

@@ -1,7 +1,10 @@
 """Naming columns, matching them to a model's, and giving them the roles that options ask for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
+
+import numpy as np
 
 from hpccluster.data.limits import MAX_COLUMNS, check_limit
 from hpccluster.data.options import ReadOptions
@@ -36,10 +39,32 @@ def find_column(wanted: str, columns: Sequence[str]) -> int:
     )
 
 
-def find_names(wanted: Iterable[str], columns: Sequence[str]) -> tuple[str, ...]:
-    exact = set(columns)
+def find_names(wanted: Sequence[str], columns: Sequence[str]) -> tuple[str, ...]:
+    exact = set(columns) if wanted else ()
     found = (one if one in exact else columns[find_column(one, columns)] for one in wanted)
     return tuple(dict.fromkeys(found))
+
+
+def mask_of(names: Collection[str], columns: tuple[str, ...]) -> np.ndarray:
+    if not names:
+        return np.zeros(len(columns), bool)
+    return np.fromiter(map(set(names).__contains__, columns), bool, len(columns))
+
+
+def names_of(mask: np.ndarray, columns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(compress(columns, mask.tolist()))
+
+
+def asked_kinds(
+    options: ReadOptions, columns: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The columns of --nominal and of --numeric, and whether others may be binned."""
+    named = [name for name in options.nominal if name.casefold() != "all" or name in columns]
+    nominal = mask_of(find_names(named, columns), columns)
+    numeric = mask_of(find_names(options.numeric, columns), columns)
+    for name in names_of(nominal & numeric, columns):
+        raise InputError(f"the column {quoted(name)} cannot be both --nominal and --numeric")
+    return nominal, numeric, len(named) == len(options.nominal)
 
 
 def named_in(row: Sequence[str], options: ReadOptions, known: Schema | None) -> bool:
@@ -124,6 +149,7 @@ def assign_roles(
             class_column=label or (known.class_column if known.class_column in present else None),
             ids=ids or (known.ids if present.issuperset(known.ids) else ()),
             item=item or known.item,
+            decimal=options.decimal or known.decimal,
             missing=tuple(text for text in missing if text not in options.keep),
         )
     if format == "long" and not (ids and item):
@@ -147,4 +173,5 @@ def assign_roles(
         ignored=ignored,
         missing=options.missing_texts,
         ignore_case=options.ignore_case,
+        decimal=options.decimal,
     )

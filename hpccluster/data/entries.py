@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
@@ -24,9 +25,13 @@ COLUMN_BITS = MAX_COLUMNS.bit_length()
 SPACES = " \t\r\n\v\f\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
 
+def _run_starts(columns: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.append(True, columns[1:] != columns[:-1])[: len(columns)])
+
+
 def runs_of(columns: np.ndarray) -> list[tuple[int, slice]]:
     """Each run of equal values, and where it stands."""
-    starts = np.flatnonzero(np.diff(columns, prepend=-1)).tolist()
+    starts = _run_starts(columns).tolist()
     return [(int(columns[a]), slice(a, b)) for a, b in pairwise([*starts, len(columns)])]
 
 
@@ -46,6 +51,15 @@ class Page:
     def __len__(self) -> int:
         return len(self.counts)
 
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        return self.present & ~np.isnan(self.numbers)
+
+    def in_columns(self, columns: np.ndarray) -> np.ndarray:
+        """A value per column as a value per entry."""
+        first, last = self.column_of[[0, -1]]
+        return np.full(len(self), columns[first]) if first == last else columns[self.column_of]
+
     def texts(self, chosen: np.ndarray, values: pa.Array | None = None) -> pa.Array:
         """The texts where `chosen` is true. Fractions are spelt out only now, as few ever are."""
         values = self.values if values is None else values
@@ -56,9 +70,15 @@ class Page:
         return pc.replace_with_mask(texts, arrow.to_arrow(typed), spelt)
 
     def is_in(self, words: Sequence[str], any_case: bool) -> np.ndarray:
-        values = pc.utf8_lower(self.values) if any_case else self.values
         wanted = arrow.texts(word.lower() if any_case else word for word in words)
-        return arrow.to_numpy(pc.is_in(values, wanted)) & ~self.typed
+        longest = np.diff(arrow.bytes_of(wanted)[0]).max(initial=0)
+        found = (np.diff(arrow.bytes_of(self.values)[0]) <= longest) & ~self.typed
+        if found.any():
+            values = self.values.filter(arrow.to_arrow(found))
+            found[found] = arrow.to_numpy(
+                pc.is_in(pc.utf8_lower(values) if any_case else values, wanted)
+            )
+        return found
 
 
 class Part:
@@ -74,14 +94,18 @@ class Part:
     def turn_to_pages(self, missing: Sequence[str], any_case: bool, keep_written: bool) -> None:
         _, cuts = np.unique(self.firsts[:-1] // PAGE_ENTRIES, return_index=True)
         missing_numbers, spellings = kernel.numbers(*arrow.bytes_of(arrow.texts(missing)))
-        missing_numbers = missing_numbers[spellings != kernel.Spelling.CODE]
+        missing_numbers = missing_numbers[
+            (spellings != kernel.Spelling.CODE.value) & ~np.isnan(missing_numbers)
+        ]
         for first, stop in pairwise([*cuts.tolist(), len(self.columns)]):
             offsets, text, counts, fractions = self.dictionaries.drain(first, stop)
             written = arrow.texts_from(offsets, text)
+            # As signed bytes, those of every kind of space are low.
+            spaced = text[: offsets[-1]].view(np.int8).min(initial=127) <= ord(" ")
             column_of = np.repeat(self.columns[first:stop], np.diff(self.firsts[first : stop + 1]))
             for start in range(0, len(counts), PAGE_ENTRIES):
                 span = slice(start, start + PAGE_ENTRIES)
-                values = pc.utf8_trim(written[span], SPACES)
+                values = pc.utf8_trim(written[span], SPACES) if spaced else written[span]
                 numbers, spellings = kernel.numbers(*arrow.bytes_of(values))
                 typed = fractions[span] != 0
                 np.copyto(numbers, fractions[span], where=typed)
@@ -89,9 +113,10 @@ class Part:
                 page = Page(
                     column_of[span], counts[span], values, numbers, spellings, typed, typed, kept
                 )
-                coded = spellings == kernel.Spelling.CODE
                 page.present = ~page.is_in(missing, any_case)
-                page.present &= coded | ~np.isin(numbers, missing_numbers)
+                if len(missing_numbers):
+                    coded = spellings == kernel.Spelling.CODE.value
+                    page.present &= coded | ~np.isin(numbers, missing_numbers)
                 self.pages.append(page)
 
     def slots(self, names: Sequence[str]) -> np.ndarray:
@@ -113,6 +138,10 @@ class Entries:
     def __init__(self, parts: list[Part], n_columns: int, group: Group) -> None:
         self.parts, self.n_columns, self.group = parts, n_columns, group
         self.pages = [page for part in parts for page in part.pages]
+        # In input order, each with the number of its part.
+        self.blocks = [(n, block) for n, part in enumerate(parts) for block in part.blocks]
+        self.blocks.sort(key=lambda pair: pair[1].key)
+        self.block_workers = group if len(self.blocks) > 2 else group.alone(1)
 
     def map(self, work: Callable[[Page], T]) -> list[T]:
         if sum(map(len, self.pages)) < PAGE_ENTRIES:
@@ -120,22 +149,26 @@ class Entries:
         return self.group.map(work, self.pages)
 
     def by_part(self, per_page: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Joins int32 arrays that run beside the pages. Each ends with -1, for the entry -1."""
+        """Joins arrays that run beside the pages. Each ends with -1, for the entry -1."""
         bounds = pairwise(offsets_of(np.array([len(part.pages) for part in self.parts], int)))
         return [np.concatenate([*per_page[a:b], [-1]], dtype=np.int32) for a, b in bounds]
 
-    def sums(self, weights: Callable[[Page], Sequence[np.ndarray]], count: int) -> np.ndarray:
-        """Collective: for each of `count` weights, its sum over each column's entries."""
+    def tally(
+        self, masks: Callable[[Page], Sequence[np.ndarray]], count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Collective: for each of `count` masks and each column, the cells and entries in it."""
 
         def add(page: Page) -> tuple[np.ndarray, np.ndarray]:
-            starts = np.flatnonzero(np.diff(page.column_of, prepend=-1))
-            sums = [np.add.reduceat(weight, starts, dtype=np.int64) for weight in weights(page)]
-            return page.column_of[starts], np.array(sums)
+            starts = _run_starts(page.column_of)
+            bounds = np.append(starts, len(page))
+            sums = [kernel.tally(mask.view(np.uint8), page.counts, bounds) for mask in masks(page)]
+            return page.column_of[starts], np.stack(sums, axis=1)
 
-        totals = np.zeros((count, self.n_columns), np.int64)
+        totals = np.zeros((2, count, self.n_columns), np.int64)
         for columns, sums in self.map(add):
-            totals[:, columns] += sums
-        return self.group.sum(totals)
+            totals[:, :, columns] += sums
+        cells, entries = self.group.sum(totals)
+        return cells, entries
 
     def count_distinct(self, hashes: Callable[[Page], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """Collective: each column's number of distinct hashes, given a page's (columns, hashes)."""

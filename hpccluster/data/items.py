@@ -1,4 +1,4 @@
-"""Gives each entry its item in the vocabulary that all ranks share, and writes out the rows."""
+"""Gives each entry its item in the vocabulary that all ranks share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,18 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpccluster.data import arrow
-from hpccluster.data.blocks import Block, Ragged
-from hpccluster.data.entries import Entries, Page, Part, runs_of
-from hpccluster.data.kinds import FALSE_WORDS, mask_of
+from hpccluster.data.census import FALSE_WORDS
+from hpccluster.data.columns import mask_of
+from hpccluster.data.entries import Entries, Page, runs_of
 from hpccluster.data.limits import MAX_ITEMS, check_limit
-from hpccluster.data.rows import Rows, item_dtype, offsets_of
 from hpccluster.data.schema import Schema
 from hpccluster.data.vocabulary import Vocabulary
 from hpccluster.kernels import codes as kernel
 from hpccluster.kernels.texts import Spelling
 from hpccluster.parallel.group import Group
 
-# A page's (columns, values), and for each of its entries the index of its pair, or -1.
+# A page's (columns, values), and for each of its entries the number of its pair from 1, or 0.
 Pairs = tuple[np.ndarray, pa.Array, np.ndarray]
 
 
@@ -45,8 +44,9 @@ def agree(entries: Entries, columns: tuple[str, ...], pairs: Callable[[Page], Pa
         check_limit(len(vocabulary), MAX_ITEMS, "distinct items")
     items, first, counts = [], 0, np.zeros(len(vocabulary) + 1, np.int64)
     for page, (some, _, index) in zip(entries.pages, found, strict=True):
-        items.append(np.append(numbers[first : first + len(some)], np.int32(-1))[index])
-        np.add.at(counts, items[-1], page.counts.astype(np.int64))
+        mine = np.append(np.int32(-1), numbers[first : first + len(some)])
+        items.append(mine.take(index))
+        np.add.at(counts, mine, np.bincount(index, page.counts, len(mine)).astype(np.int64))
         first += len(some)
     return Meanings(vocabulary, entries.by_part(items), counts[:-1])
 
@@ -79,7 +79,9 @@ def _joined(parts: list[tuple[np.ndarray, pa.Array]]) -> tuple[np.ndarray, pa.Ar
 
 
 def _index_of(chosen: np.ndarray) -> np.ndarray:
-    return np.where(chosen, np.cumsum(chosen, dtype=np.int32) - 1, np.int32(-1))
+    index = np.zeros(len(chosen), np.int32)
+    index[chosen] = np.arange(1, np.count_nonzero(chosen) + 1, dtype=np.int32)
+    return index
 
 
 def one_column(place: int, ignore_case: bool) -> Callable[[Page], Pairs]:
@@ -104,18 +106,18 @@ def table_cells(schema: Schema, feature_of: np.ndarray) -> Callable[[Page], Pair
         mask_of(schema.flags, schema.columns),
         mask_of(schema.verbatim, schema.columns),
     )
-    binned = mask_of(tuple(schema.bins), schema.columns)
+    binned, is_feature = mask_of(tuple(schema.bins), schema.columns), feature_of >= 0
 
     def pairs(page: Page) -> Pairs:
         columns = page.column_of
-        chosen = (feature_of[columns] >= 0) & page.present
+        chosen = page.in_columns(is_feature) & page.present
         if schema.flags:
             false = page.is_in(FALSE_WORDS, any_case=True) | (page.numbers == 0)
-            chosen &= ~(flags[columns] & false)
-        in_bin = chosen & binned[columns] & ~np.isnan(page.numbers)
+            chosen &= ~(page.in_columns(flags) & false)
+        in_bin = chosen & page.in_columns(binned) & page.is_number
         chosen &= ~in_bin
         values, index = page.texts(chosen), _index_of(chosen)
-        dotted = ((page.spellings > Spelling.CODE) & ~verbatim[columns])[chosen]
+        dotted = ((page.spellings > Spelling.CODE.value) & ~page.in_columns(verbatim))[chosen]
         dotted &= page.numbers[chosen] == np.floor(page.numbers[chosen])
         dotted &= np.abs(page.numbers[chosen]) < 1e15
         if dotted.any():
@@ -129,7 +131,7 @@ def table_cells(schema: Schema, feature_of: np.ndarray) -> Callable[[Page], Pair
         owners: list[int] = []
         for column, span in runs_of(columns[places]):
             bins = schema.bins[schema.columns[column]]
-            found = np.searchsorted(bins.edges, page.numbers[places[span]])
+            found = kernel.bin_of(np.array(bins.edges, float), page.numbers[places[span]])
             used = np.bincount(found) > 0
             index[places[span]] = (_index_of(used) + len(values) + len(names))[found]
             names += [bins.names[number] for number in np.flatnonzero(used)]
@@ -138,96 +140,3 @@ def table_cells(schema: Schema, feature_of: np.ndarray) -> Callable[[Page], Pair
         return features, arrow.joined([values, arrow.texts(names)]), index
 
     return pairs
-
-
-def rows_of(
-    blocks: list[tuple[int, Block]],
-    parts: list[Part],
-    meanings: Meanings,
-    feature_of: np.ndarray,
-    group: Group,
-) -> Rows:
-    """The rows of these blocks, each given with the number of its part. Empties the blocks."""
-    n_items = len(meanings.vocabulary)
-    dtype = item_dtype(n_items)
-    writers = [
-        _Writer(part, items, feature_of, dtype)
-        for part, items in zip(parts, meanings.of_parts, strict=True)
-    ]
-    group = group if len(blocks) > 2 else group.alone(1)
-    counted = group.map(lambda pair: writers[pair[0]].count(pair[1]), blocks)
-    firsts = offsets_of(np.array([block.n_rows for _, block in blocks], np.int64))
-    starts = offsets_of(np.array([total for total, _, _ in counted], np.int64))
-    offsets, items = np.empty(firsts[-1] + 1, np.int64), np.empty(starts[-1], dtype)
-    offsets[-1] = starts[-1]
-
-    def write(index: int) -> None:
-        (part, block), (_, lengths, ready) = blocks[index], counted[index]
-        mine = offsets_of(lengths) + starts[index]
-        offsets[firsts[index] : firsts[index + 1]] = mine[:-1]
-        if ready is None:
-            writers[part].fill(block, mine, items)
-        else:
-            items[mine[0] : mine[-1]] = ready
-        block.grid, counted[index] = None, (0, lengths[:0].copy(), None)
-
-    group.map(write, range(len(blocks)))
-    return Rows(offsets, items, n_items)
-
-
-class _Writer:
-    def __init__(
-        self, part: Part, items: np.ndarray, feature_of: np.ndarray, dtype: np.dtype
-    ) -> None:
-        self.firsts, self.items, self.dtype = part.firsts, items, dtype
-        # With an extra element for the slot -1.
-        self.feature_of = np.append(feature_of[part.columns], -1)
-        self.has_gaps = np.append(np.diff(offsets_of(items < 0)[part.firsts]) > 0, False)
-
-    def count(self, block: Block) -> tuple[int, np.ndarray, np.ndarray | None]:
-        """The number of items, each row's share of them, and the items if they are known now."""
-        lengths, ready = np.zeros(block.n_rows, np.int32), np.empty(0, self.dtype)
-        if block.ragged:
-            lengths, ready = kernel.make_sets(*self._ragged_items(block.ragged))
-            block.ragged = None
-            return len(ready), lengths, ready.astype(self.dtype)
-        if not (grid := block.grid):
-            return 0, lengths, ready
-        columns = self._columns(grid.slots)
-        gappy = columns[self.has_gaps[grid.slots[columns]]]
-        if not len(gappy):
-            return len(columns) * block.n_rows, np.broadcast_to(len(columns), block.n_rows), None
-        lengths = len(columns) - kernel.count_gaps(grid, gappy, self.firsts[grid.slots], self.items)
-        return int(lengths.sum()), lengths, None
-
-    def fill(self, block: Block, offsets: np.ndarray, items: np.ndarray) -> None:
-        assert block.grid
-        slots = block.grid.slots
-        kernel.fill(
-            block.grid, self._columns(slots), self.firsts[slots], self.items, offsets, items
-        )
-
-    def _columns(self, slots: np.ndarray) -> np.ndarray:
-        """A grid's feature columns, in the order of their items."""
-        features = self.feature_of[slots]
-        return np.argsort(features, kind="stable")[np.count_nonzero(features < 0) :]
-
-    def _ragged_items(self, ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        if ragged.omitted is None:
-            return ragged.offsets, self.items[self.firsts[ragged.slots] :].take(ragged.codes)
-        listed = self.items[self.firsts[ragged.slots] + ragged.codes]
-        slots, codes = ragged.omitted
-        defaults = self.items[self.firsts[slots] + codes]
-        slots, defaults = slots[defaults >= 0], defaults[defaults >= 0]
-        # Each row gets the defaults that are items, but for the columns that it lists.
-        n_rows, width = len(ragged.offsets) - 1, len(slots)
-        row = np.repeat(np.arange(n_rows), np.diff(ragged.offsets))
-        offsets = ragged.offsets + width * np.arange(n_rows + 1)
-        items = np.empty(offsets[-1], np.int32)
-        items[np.arange(len(row)) + width * (row + 1)] = listed
-        items[offsets[:-1, None] + np.arange(width)] = defaults
-        place = np.full(len(self.firsts), -1)
-        place[slots] = np.arange(width)
-        overridden = place[ragged.slots] >= 0
-        items[(offsets[row] + place[ragged.slots])[overridden]] = -1
-        return offsets, items

@@ -59,7 +59,7 @@ def column_notes(schema: Schema, findings: Findings) -> list[str]:
         )
     if schema.flags:
         parts.append(f"Only true cells are items in {counted(len(schema.flags), 'column')}.")
-    if findings.only_flags:
+    if findings.may_be_baskets:
         parts.append("If these true/false columns are baskets, give --true-only.")
     return [" ".join(parts)] if parts else []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from hpccluster.data import arrow
+from hpccluster.data.blocks import Block
 from hpccluster.data.rows import Rows, item_dtype, offsets_of
 from hpccluster.kernels import codes, texts
 from hpccluster.kernels.rows import group_by
@@ -26,10 +28,7 @@ class Shard:
     positions: np.ndarray | None = None  # in the whole input
 
     def take(self, chosen: np.ndarray, threads: int) -> "Shard":
-        def taken(values: Any) -> Any:
-            return arrow.take(values, chosen) if isinstance(values, pa.Array) else values[chosen]
-
-        return self._changed(self.rows.take(chosen, threads), taken)
+        return self.beside(self.rows.take(chosen, threads), partial(_taken, chosen))
 
     def exchange(self, counts: np.ndarray, group: Group) -> "Shard":
         """Sends the next counts[r] rows to rank r."""
@@ -42,38 +41,73 @@ class Shard:
             return arrow.joined(group.exchange_objects(parts))
 
         return (
-            self if group.size == 1 else self._changed(self.rows.exchange(counts, group), exchanged)
+            self if group.size == 1 else self.beside(self.rows.exchange(counts, group), exchanged)
         )
 
-    def _changed(self, rows: Rows, change: Callable[[Any], Any]) -> "Shard":
+    def beside(self, rows: Rows, change: Callable[[Any], Any]) -> "Shard":
+        """Other rows, with a like change to each array that runs beside them."""
         beside = (self.ids, self.classes, self.cells, self.positions)
         return Shard(rows, *(None if values is None else change(values) for values in beside))
 
 
-def block_starts(
-    keys: list[tuple[int, ...]], sizes: list[int], group: Group
-) -> tuple[np.ndarray, int]:
-    """Collective: where each of this rank's blocks starts in the input, and the input's length."""
-    mine = np.array([(*key, size) for key, size in zip(keys, sizes, strict=True)], np.int64)
-    table = group.concatenate(mine.reshape(-1, 5))
-    order = np.lexsort(table.T[3::-1])
-    starts = np.empty(len(table), np.int64)
-    starts[order] = offsets_of(table[order, 4])[:-1]
-    first, _ = group.locate(len(keys))
-    return starts[first : first + len(keys)], int(table[:, 4].sum())
+@dataclass(frozen=True)
+class Places:
+    """Where this rank's blocks stand in the input. All methods are collective."""
+
+    starts: np.ndarray
+    sizes: np.ndarray
+    total: int
+    group: Group
+
+    @classmethod
+    def of(cls, blocks: list[Block], group: Group) -> "Places":
+        mine = np.array([(*block.key, block.n_rows) for block in blocks], np.int64).reshape(-1, 5)
+        table = group.concatenate(mine)
+        order = np.lexsort(table.T[3::-1])
+        starts = np.empty(len(table), np.int64)
+        starts[order] = offsets_of(table[order, 4])[:-1]
+        first, _ = group.locate(len(mine))
+        return cls(starts[first : first + len(mine)], mine[:, 4], int(table[:, 4].sum()), group)
+
+    def in_order(self, shard: Shard) -> Shard:
+        """Moves rows only if some were dealt out of order."""
+        first, _ = self.group.locate(len(shard.rows))
+        due = first + offsets_of(self.sizes)[:-1]
+        if not self.group.total(bool(np.any((self.starts != due) & (self.sizes > 0)))):
+            return shard
+        return self._spread(replace(shard, positions=self._positions(np.arange(len(shard.rows)))))
+
+    def orders(self, lines: Shard, starts_run: np.ndarray) -> Shard:
+        """One row for each id, with the place and the class of its first line.
+
+        `lines.ids` has an id for each line that starts a run of equal ones.
+        """
+        group, rows, firsts = self.group, lines.rows, np.flatnonzero(starts_run)
+        runs = Rows(rows.offsets[np.append(firsts, len(rows))], rows.items, rows.n_items)
+        classes = None if lines.classes is None else lines.classes[firsts]
+        orders = _merged(Shard(runs, lines.ids, classes, None, self._positions(firsts)), group)
+        if group.size == 1:
+            return orders
+        owners = texts.hashes(*arrow.bytes_of(orders.ids)) % np.uint64(group.size)
+        by_owner, starts = group_by(owners.astype(np.int32), group.size, group.threads)
+        came = orders.take(by_owner, group.threads).exchange(np.diff(starts), group)
+        return self._spread(_merged(_by_position(came, group), group))
+
+    def _positions(self, rows: np.ndarray) -> np.ndarray:
+        """Of some of this rank's rows, in rising order."""
+        firsts = offsets_of(self.sizes)
+        return rows + np.repeat(self.starts - firsts[:-1], np.diff(np.searchsorted(rows, firsts)))
+
+    def _spread(self, shard: Shard) -> Shard:
+        """Each rank gets an even range of the positions, which must rise."""
+        assert shard.positions is not None
+        bounds = np.arange(self.group.size + 1) * self.total // self.group.size
+        counts = np.diff(np.searchsorted(shard.positions, bounds))
+        return _by_position(shard.exchange(counts, self.group), self.group)
 
 
-def with_positions(shard: Shard, starts: np.ndarray, sizes: list[int]) -> Shard:
-    shifts = starts - offsets_of(np.array(sizes, np.int64))[:-1]
-    return replace(shard, positions=np.repeat(shifts, sizes) + np.arange(len(shard.rows)))
-
-
-def in_order(shard: Shard, total: int, group: Group) -> Shard:
-    """Collective. The shard's positions, which are below `total`, must rise."""
-    assert shard.positions is not None
-    bounds = np.arange(group.size + 1) * total // group.size
-    shard = shard.exchange(np.diff(np.searchsorted(shard.positions, bounds)), group)
-    return _by_position(shard, group)
+def _taken(chosen: np.ndarray, values: Any) -> Any:
+    return arrow.take(values, chosen) if isinstance(values, pa.Array) else values[chosen]
 
 
 def _by_position(shard: Shard, group: Group) -> Shard:
@@ -83,17 +117,6 @@ def _by_position(shard: Shard, group: Group) -> Shard:
     return shard.take(np.argsort(shard.positions, kind="stable"), group.threads)
 
 
-def into_orders(lines: Shard, total: int, group: Group) -> Shard:
-    """Collective: one row for each id, with the place and the class of its first line."""
-    orders = _merged(lines, group)
-    if group.size == 1:
-        return orders
-    owners = texts.hashes(*arrow.bytes_of(orders.ids)) % np.uint64(group.size)
-    by_owner, starts = group_by(owners.astype(np.int32), group.size, group.threads)
-    came = orders.take(by_owner, group.threads).exchange(np.diff(starts), group)
-    return in_order(_merged(_by_position(came, group), group), total, group)
-
-
 def _merged(shard: Shard, group: Group) -> Shard:
     assert shard.ids is not None
     coded = shard.ids.dictionary_encode()
@@ -101,4 +124,4 @@ def _merged(shard: Shard, group: Group) -> Shard:
     rows = shard.rows.take(lines, group.threads)
     lengths, items = codes.make_sets(rows.offsets[starts], rows.items.astype(np.int32))
     merged = Rows(offsets_of(lengths), items.astype(item_dtype(rows.n_items)), rows.n_items)
-    return replace(shard.take(lines[starts[:-1]], group.threads), rows=merged)
+    return shard.beside(merged, partial(_taken, lines[starts[:-1]]))

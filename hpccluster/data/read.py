@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hpccluster.data.assemble import Assembly
 from hpccluster.data.dataset import Dataset
-from hpccluster.data.formats.columnar import Batches, typed_layout
+from hpccluster.data.formats.batches import Batches, typed_layout
 from hpccluster.data.formats.delimited import ITEMS
 from hpccluster.data.formats.opening import open_sources
 from hpccluster.data.options import ReadOptions
@@ -27,9 +27,7 @@ def read_files(
     """Reads several files as one input; "-" is the root's standard input."""
     group = run.group
     with group.together():
-        sources = (
-            open_sources(list(map(str, paths)), options, schema) if group.is_root else []
-        )
+        sources = open_sources(list(map(str, paths)), options, schema) if group.is_root else []
     copies = group.broadcast(sources)
     sources = sources or copies
     assembly = Assembly(sources, options, schema, group, keep_cells)

@@ -36,6 +36,7 @@ class Schema:
     bins: dict[str, Bins] = field(default_factory=dict)
     missing: tuple[str, ...] = DEFAULT_MISSING
     ignore_case: bool = False
+    decimal: str | None = None
     flags: tuple[str, ...] = ()  # features whose false cells give no item
     verbatim: tuple[str, ...] = ()  # features in which 1.0 is not the same value as 1
 
@@ -51,6 +52,7 @@ class Schema:
         values: dict[str, Any] = {key: _tuple_of(stored[key], str) for key in lists}
         for key in ("flags", "verbatim"):
             values[key] = _tuple_of(stored.get(key, ()), str)
+        values["decimal"] = _expect(stored.get("decimal"), str | None)
         for key in ("header", "ignore_case"):
             values[key] = _expect(stored[key], bool)
         for key in ("format", "class_column", "item"):

@@ -1,94 +1,25 @@
-"""Parquet, Arrow files, and Arrow data in memory."""
+"""Parquet and Arrow files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from hpccluster.data import arrow
-from hpccluster.data.blocks import Block, Encoder, Origin, is_list
-from hpccluster.data.columns import asked_format, find_column, settle_names
+from hpccluster.data.blocks import Block, Encoder
 from hpccluster.data.formats import evidence
+from hpccluster.data.formats.batches import MAX_BLOCK_ROWS, Batches, refuse_till, typed_layout
 from hpccluster.data.formats.files import InputFile, reading
 from hpccluster.data.formats.source import Source
 from hpccluster.data.options import ReadOptions
+from hpccluster.data.rows import offsets_of
 from hpccluster.data.schema import Schema
-from hpccluster.errors import InputError
 
-BLOCK_CELLS = 2**20
-MIN_BLOCK_ROWS = 1024
-MAX_BLOCK_ROWS = 2**16
-
-
-def typed_layout(
-    name: str,
-    types: pa.Schema,
-    options: ReadOptions,
-    known: Schema | None,
-    named: bool = True,
-    may_lack: bool = False,
-) -> dict[str, Any]:
-    """The fields of a Source with typed columns. A column of lists makes it baskets."""
-    lists = [place for place, kind in enumerate(types.types) if is_list(kind)]
-    format = asked_format(options, known)
-    if lists and options.format is None and format == "long":
-        format = "baskets"
-    matched = None if format == "baskets" or (lists and not format) else known
-    found = types.names if named else None
-    columns = settle_names(name, found, len(types), options, matched, may_lack)
-    if lists and format in (None, "baskets"):
-        ignored = {find_column(one, columns) for one in options.ignore}
-        lists = [place for place in lists if place not in ignored]
-        lists = [find_column(options.item, columns)] if options.item else lists
-    format = format or ("baskets" if lists else "table")
-    if format == "baskets" and len(lists) != 1:
-        advice = "Choose one with --item" if lists else "For a table of 0 and 1, give --true-only"
-        raise InputError(f"baskets need one column of lists, and {name} has {len(lists)}. {advice}")
-    item = columns[lists[0]] if format == "baskets" else None
-    return {"name": name, "format": format, "columns": columns, "header": named, "item": item}
-
-
-def refuse_till(source: Source, batch: pa.RecordBatch, options: ReadOptions) -> None:
-    if batch.num_columns > evidence.MAX_TILL_COLUMNS or source.format != "table" or options.format:
-        return
-    if not any(map(pa.types.is_nested, batch.schema.types)):
-        sample = batch.slice(0, evidence.SAMPLE_ROWS)
-        texts = [column.cast(pa.binary() if _is_bytes(column) else arrow.TEXT) for column in sample]
-        rows = list(zip(*(map(str, column.to_pylist()) for column in texts), strict=True))
-        if found := evidence.till_question(source.columns, rows):
-            raise InputError(f"{source.name}, row {found[0] + 1}: {found[1]}")
-
-
-def _is_bytes(column: pa.Array) -> bool:
-    return "binary" in str(column.type)
-
-
-@dataclass(kw_only=True)
-class Batches(Source):
-    """Record batches that only this rank has, in memory or from a stream."""
-
-    batches: Iterable[pa.RecordBatch] = ()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "batches": ()}
-
-    @property
-    def block_rows(self) -> int:
-        return min(max(BLOCK_CELLS // max(len(self.columns), 1), MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
-
-    def pieces(self, part: range, surveys: Sequence[Any]) -> Iterator[Any]:
-        row = 1
-        with reading(self.name):
-            for batch in self.batches:
-                for first in range(0, batch.num_rows, self.block_rows):
-                    yield row + first, batch.slice(first, self.block_rows)
-                row += batch.num_rows
-
-    def encode(self, piece: Any, encoder: Encoder) -> Iterator[Block]:
-        row, batch = piece
-        yield encoder.table(batch, self.columns, Origin(self.name, "row", row))
+# Each piece opens the file anew, so small row groups are read in runs.
+MAX_PIECES = 64
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 @dataclass(kw_only=True)
@@ -96,56 +27,62 @@ class ColumnFile(Batches):
     """A file of row groups, which ranks and threads read side by side."""
 
     path: str
-    group_rows: list[int]
-    coded: list[int]  # the columns that Parquet should not expand from their dictionaries
+    firsts: np.ndarray  # each group's first row, and the number of rows
+    metadata: Any = None  # Parquet's
 
-    def pieces(self, part: range, surveys: Sequence[Any]) -> Iterator[Any]:
-        total, first = sum(self.group_rows), 0
-        start, stop = (total * place // self.size for place in (part.start, part.stop))
-        for index, rows in enumerate(self.group_rows):
-            if wanted := range(max(start - first, 0), min(stop - first, rows)):
-                yield index, first, wanted
-            first += rows
+    def pieces(self, part: range, surveys: Sequence[Any]) -> Iterator[range]:
+        start, stop = (int(self.firsts[-1]) * at // self.size for at in (part.start, part.stop))
+        inner = self.firsts[(start < self.firsts) & (self.firsts < stop)]
+        cuts = [start, *inner[:: len(inner) // MAX_PIECES + 1].tolist(), stop]
+        return (range(*span) for span in pairwise(cuts) if span[0] < span[1])
 
-    def encode(self, piece: Any, encoder: Encoder) -> Iterator[Block]:
-        index, first, wanted = piece
-        row = 0
+    def encode(self, piece: range, encoder: Encoder) -> Iterator[Block]:
+        first, last = np.searchsorted(self.firsts, [piece[0], piece[-1]], "right") - 1
+        row = int(self.firsts[first])
         with reading(self.name):
-            for batch in self._read(index):
-                stop = min(wanted.stop - row, batch.num_rows)
-                for start in range(max(wanted.start - row, 0), stop, self.block_rows):
-                    rows = batch.slice(start, min(self.block_rows, stop - start))
-                    yield from super().encode((first + row + start + 1, rows), encoder)
+            for batch in self._read(range(first, last + 1)):
+                stop = min(piece.stop - row, batch.num_rows)
+                for start in range(max(piece.start - row, 0), stop, self.block_rows):
+                    length = min(self.block_rows, stop - start)
+                    rows = batch if length == batch.num_rows else batch.slice(start, length)
+                    yield from super().encode((row + start + 1, rows), encoder)
                 row += batch.num_rows
-                if row >= wanted.stop:
+                if row >= piece.stop:
                     break
 
-    def progress(self, piece: Any) -> float:
-        return self.size * len(piece[2]) / sum(self.group_rows)
+    def progress(self, piece: range) -> float:
+        return self.size * len(piece) / self.firsts[-1]
 
-    def _read(self, index: int) -> Iterator[pa.RecordBatch]:
+    def _read(self, groups: range) -> Iterator[pa.RecordBatch]:
+        if self.metadata is None:
+            with pa.memory_map(self.path) as file:
+                yield from map(pa.ipc.open_file(file, options=_ONE_THREAD).get_batch, groups)
+            return
         with pa.OSFile(self.path) as file:
-            if self.kind == "Parquet":
-                reader = _parquet(file, read_dictionary=self.coded)
+            coded = _coded_columns(self.metadata.row_group(groups[0]))
+            reader = _parquet(file, metadata=self.metadata, read_dictionary=coded)
+            # Nested dictionaries cannot be read across row groups.
+            for index in groups:
                 yield from reader.iter_batches(self.block_rows, [index], use_threads=False)
-            else:
-                yield _checked(_arrow_file(file).get_batch(index))
+
+
+def _coded_columns(group: Any) -> list[int]:
+    """The columns of text that are stored as indices throughout, and need not be expanded."""
+    return [
+        index
+        for index, column in enumerate(map(group.column, range(group.num_columns)))
+        if column.physical_type == "BYTE_ARRAY"
+        and column.has_dictionary_page
+        and column.total_uncompressed_size < 3 * column.num_values + 1000
+    ]
 
 
 def _parquet(file: pa.NativeFile, **options: Any) -> Any:
-    from pyarrow import parquet
+    from pyarrow.parquet import ParquetReader
 
-    return parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16, **options)
-
-
-def _arrow_file(file: pa.NativeFile) -> pa.ipc.RecordBatchFileReader:
-    return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-
-
-def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Arrow maps a file's buffers unchecked, and our kernels trust them."""
-    batch.validate(full=True)
-    return batch
+    reader = ParquetReader()
+    reader.open(file, pre_buffer=False, buffer_size=2**16, **options)
+    return reader
 
 
 def open_columnar(kind: str, file: InputFile, options: ReadOptions, known: Schema | None) -> Source:
@@ -155,41 +92,32 @@ def open_columnar(kind: str, file: InputFile, options: ReadOptions, known: Schem
     else:
         with file.open() as stream:
             handle = pa.BufferReader(stream.read())
-    coded = []
+    metadata, sizes = None, None
+    batches: Iterable[pa.RecordBatch]
     if kind == "Parquet":
         reader = _parquet(handle)
-        types, groups = reader.schema_arrow, range(reader.num_row_groups)
-        group_rows = [reader.metadata.row_group(index).num_rows for index in groups]
-        if groups:
-            first = reader.metadata.row_group(0)
-            columns = [first.column(index) for index in range(first.num_columns)]
-            # A dictionary page that outgrew its limit gave way to plain values.
-            coded = [
-                index
-                for index, column in enumerate(columns)
-                if column.physical_type == "BYTE_ARRAY"
-                and column.has_dictionary_page
-                and column.total_uncompressed_size < 3 * column.num_values + 1000
-            ]
+        types, metadata, groups = reader.schema_arrow, reader.metadata, range(reader.num_row_groups)
+        sizes = [metadata.row_group(index).num_rows for index in groups]
         size = evidence.SAMPLE_ROWS if file.is_plain else MAX_BLOCK_ROWS
-        batches = reader.iter_batches(size, use_threads=False)
+        batches = reader.iter_batches(size, list(groups), use_threads=False)
     elif kind == "Arrow":
-        reader = _arrow_file(handle)
+        reader = pa.ipc.open_file(handle, options=_ONE_THREAD)
         types, groups = reader.schema, range(reader.num_record_batches)
-        counter = pa.ipc.IpcReadOptions(use_threads=False, included_fields=[0])
-        narrow = pa.ipc.open_file(handle, options=counter)
-        group_rows = [narrow.get_batch(index).num_rows for index in groups]
-        batches = map(_checked, map(reader.get_batch, groups))
+        one_column = pa.ipc.IpcReadOptions(use_threads=False, included_fields=[0])
+        narrow = pa.ipc.open_file(handle, options=one_column)
+        sizes = [narrow.get_batch(index).num_rows for index in groups]
+        batches = map(reader.get_batch, groups)
     else:
-        reader = pa.ipc.open_stream(handle, options=pa.ipc.IpcReadOptions(use_threads=False))
-        types, batches = reader.schema, map(_checked, reader)
+        reader = pa.ipc.open_stream(handle, options=_ONE_THREAD)
+        types, batches = reader.schema, iter(reader)
     layout = typed_layout(file.name, types, options, known)
-    source = Batches(kind=kind, batches=batches, **layout)
+    layout |= {"kind": kind, "unchecked": kind != "Parquet"}
+    source = Batches(batches=batches, **layout)
     if not known and len(types) <= evidence.MAX_TILL_COLUMNS:
         for batch in islice(batches, 1):
             refuse_till(source, batch, options)
             source.batches = chain([batch], batches)
-    if kind == "Arrow stream" or not file.is_plain:
+    if sizes is None or not file.is_plain:
         return source
-    layout |= {"size": file.size, "splittable": True, "path": file.path}
-    return ColumnFile(kind=kind, group_rows=group_rows, coded=coded, **layout)
+    layout |= {"size": file.size, "splittable": True, "path": file.path, "metadata": metadata}
+    return ColumnFile(firsts=offsets_of(np.array(sizes, np.int64)), **layout)

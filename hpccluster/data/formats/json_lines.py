@@ -15,7 +15,7 @@ from pyarrow import json as arrow_json
 from hpccluster.data import arrow
 from hpccluster.data.blocks import Block, Encoder, Origin, is_list
 from hpccluster.data.columns import distinct_names
-from hpccluster.data.formats.columnar import refuse_till, typed_layout
+from hpccluster.data.formats.batches import refuse_till, typed_layout
 from hpccluster.data.formats.delimited import ITEMS
 from hpccluster.data.formats.dialect import Chunk, Dialect
 from hpccluster.data.formats.files import InputFile, check_text
