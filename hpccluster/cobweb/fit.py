@@ -1,6 +1,7 @@
 """From rows and options to a COBWEB model and labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hpccluster.cobweb.sharded import grow_sharded
 from hpccluster.cobweb.tree import Tree
 from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
+from hpccluster.restarts import Restarts, best_restart, check_restarts
 from hpccluster.run import Run
 from hpccluster.schedule import Schedule
 
@@ -34,16 +36,16 @@ class CobwebOptions:
         Cut(self.n_clusters, self.depth)
         require_positive("the size to prune at", self.min_size)
         require_positive("the depth to prune at", self.max_depth)
-        require_positive("the number of restarts", self.restarts)
+        check_restarts(self.restarts, self.schedule)
         if self.split_candidates not in ("auto", "always", "never"):
             raise InputError(
                 f"candidates are split auto, always or never, not {self.split_candidates!r}"
             )
 
-    def strategy_for(self, total_rows: int) -> str:
-        if self.schedule.strategy == "auto" and self.split_candidates == "always":
-            return "exact"
-        return self.schedule.strategy_for(total_rows)
+    @property
+    def settled_schedule(self) -> Schedule:
+        forced = self.schedule.strategy == "auto" and self.split_candidates == "always"
+        return replace(self.schedule, strategy="exact") if forced else self.schedule
 
 
 @dataclass(frozen=True)
@@ -54,28 +56,35 @@ class CobwebFit:
     category_utility: float
     split_decisions: int
     strategy: str
-    restarts: None = None
+    restarts: Restarts | None = None
 
 
 def fit_cobweb(rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
-    return _grow(Tree.empty(rows.n_items), rows, options, run)
+    fit, restarts = best_restart(
+        rows,
+        options.settled_schedule,
+        options.restarts,
+        run,
+        fit=partial(_grow, Tree.empty(rows.n_items), options),
+        score=lambda fit: fit.category_utility,
+        per_row=("labels", "leaves"),
+    )
+    return replace(fit, restarts=restarts)
 
 
 def extend_cobweb(model: CobwebModel, rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
     """Adds rows to a model's tree. The labels and leaves are those of the new rows."""
-    return _grow(model.tree.whole(run.group), rows, options, run)
+    return _grow(model.tree.whole(run.group), options, rows, options.settled_schedule, run)
 
 
-def _grow(old: Tree, rows: Rows, options: CobwebOptions, run: Run) -> CobwebFit:
+def _grow(old: Tree, options: CobwebOptions, rows: Rows, schedule: Schedule, run: Run) -> CobwebFit:
     group = run.group
     total = group.total(len(rows))
     if total + old.size[:1].sum() > MAX_ROWS:
         raise InputError(f"a COBWEB tree takes at most {MAX_ROWS:,} rows")
-    strategy = options.strategy_for(total)
+    strategy = schedule.strategy_for(total)
     grow = grow_exact if strategy == "exact" else grow_sharded
-    growth = grow(
-        old, rows, options.schedule.turns(len(rows), group), options.split_candidates, run
-    )
+    growth = grow(old, rows, schedule.turns(len(rows), group), options.split_candidates, run)
     tree, leaves = growth.tree(old, rows, group), growth.leaves
     if options.min_size > 1 or options.max_depth or REPEATS * group.total(len(tree)) < total:
         tree, leaves = prune(tree, leaves, options.min_size, options.max_depth, group)
