@@ -23,7 +23,8 @@ function sizesSection({ sizes, n_clusters, singletons, labelled }) {
   const points = sizes.map(([x, y]) => ({ x, y, tip: `cluster ${x}: ${counted(y, "row")}` }));
   const bars = n_clusters <= 60;
   return section("sizes", "Cluster sizes",
-    `The largest holds ${percent(sizes[0][1] / labelled)} of the rows. Clusters of one row: ${whole(singletons)}.`,
+    `The largest holds ${percent(sizes[0][1] / labelled)} of the rows.` +
+      (singletons ? ` Clusters of one row: ${whole(singletons)}.` : ""),
     chart(points, { xLabel: "cluster", yLabel: bars ? "rows" : "rows (log scale)", bars, log: !bars }));
 }
 
@@ -58,7 +59,8 @@ function classesSection({ classes: { names, table: counts, total }, n_clusters }
 }
 
 function timeSection({ seconds: { total, ...phases }, per_rank }) {
-  const parts = ["read", "fit", "write"].map((phase) => [phase, phases[phase]]);
+  const parts = Object.entries(phases);
+  parts.push(["other", Math.max(parts.reduce((rest, [, time]) => rest - time, total), 0)]);
   const ranks = per_rank.map((rank, i) => [
     `${i}`, whole(rank.rows), rank.cpu_seconds.toFixed(3), whole(rank.collectives),
     (rank.bytes_sent / 1e6).toFixed(1), whole(rank.peak_bytes / 1e6),
@@ -78,11 +80,10 @@ filled(document.body, {}, [
     html("div", {}, muted(label), html("b", {}, value)))),
   content.concepts.length > 0 && treeSection(content),
   clustersSection(content),
-  html("div", { class: "charts" },
+  html("div", { class: "panels" },
     sizesSection(content),
     content.passes.length > 0 && passesSection(content),
-    content.sweep?.length > 0 && sweepSection(content)),
-  html("div", { class: "charts" },
+    content.sweep?.length > 0 && sweepSection(content),
     content.classes && classesSection(content),
     content.seconds && timeSection(content)),
   content.notes.length > 0 && section("input", "How the input was read", "", content.notes.map((note) => html("p", {}, note))),

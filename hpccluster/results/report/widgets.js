@@ -18,7 +18,7 @@ const svg = (tag, attributes, ...children) =>
 
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const whole = formatter({ maximumFractionDigits: 0 });
-const brief = formatter({ notation: "compact", maximumSignificantDigits: 4 });
+const brief = formatter({ notation: "compact", maximumSignificantDigits: 7 });
 const fine = formatter({ maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
 const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -46,9 +46,12 @@ function ticks(low, high, integers) {
   return Array.from({ length }, (_, i) => (first + i) * step);
 }
 
-// Points are {x, y, tip, chosen}. Bars stand side by side; otherwise a line joins the points.
+// Points are {x, y, tip, chosen, name}. Bars stand side by side; otherwise a line joins the points.
+// Points with names get a wide chart, with the names in place of the x axis.
 function chart(points, { xLabel, yLabel, bars = false, log = false, integers = true }) {
-  const [width, height, left, right, top, bottom] = [400, 210, 58, 384, 10, 172];
+  const named = "name" in points[0];
+  const [width, height, left, top, bottom] = named ? [1100, 240, 100, 10, 140] : [380, 210, 66, 10, 172];
+  const right = width - 16;
   const warp = log ? Math.log10 : (y) => y;
   const xs = points.map((point) => point.x);
   const ys = points.map((point) => warp(point.y));
@@ -72,9 +75,12 @@ function chart(points, { xLabel, yLabel, bars = false, log = false, integers = t
       svg("line", { class: "grid", x1: left, x2: right, y1: up(y), y2: up(y) }),
       text(left - 6, up(y) + 4, "end", brief(log ? 10 ** y : y)),
     ]),
-    xTicks.filter((x) => x0 <= x && x <= x1).map((x) => text(across(x), bottom + 15, "middle", brief(x))),
-    text((left + right) / 2, height - 4, "middle", xLabel),
-    text(-(top + bottom) / 2, 10, "middle", yLabel, { transform: "rotate(-90)" }),
+    named
+      ? points.map(({ x, name }) => text(0, 0, "end", name.length > 22 ? `${name.slice(0, 21)}…` : name,
+        { transform: `translate(${across(x) + 4} ${bottom + 11}) rotate(-40)` }))
+      : xTicks.filter((x) => x0 <= x && x <= x1).map((x) => text(across(x), bottom + 15, "middle", brief(x))),
+    !named && text((left + right) / 2, height - 4, "middle", xLabel),
+    text(-(top + bottom) / 2, left - 56, "middle", yLabel, { transform: "rotate(-90)" }),
     !bars && svg("polyline", { class: "curve", points: xs.map((x, i) => `${across(x)},${up(ys[i])}`).join(" ") }),
     points.map(mark));
 }
