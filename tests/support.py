@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -21,13 +22,17 @@ def data_file(name):
     return DATA / name
 
 
-def python(*arguments, ranks=None, env=None, timeout=100, **options):
-    """Runs Python, under mpirun if `ranks` is given; a time-out ends every rank."""
+def _launch(ranks, arguments):
     if ranks and not MPIRUN:
         pytest.skip("no mpirun")
     launcher = [MPIRUN, "-n", str(ranks)] if ranks else []
+    return [*launcher, sys.executable, *map(str, arguments)]
+
+
+def python(*arguments, ranks=None, env=None, timeout=100, **options):
+    """Runs Python, under mpirun if `ranks` is given; a time-out ends every rank."""
     return subprocess.run(
-        ["timeout", "-k", "5", str(timeout), *launcher, sys.executable, *map(str, arguments)],
+        ["timeout", "-k", "5", str(timeout), *_launch(ranks, arguments)],
         env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
         capture_output=True,
         text=True,
@@ -39,3 +44,23 @@ def cli(*arguments, status=0, **options):
     done = python("-m", "hpccluster", *arguments, **options)
     assert done.returncode == status, done.stderr
     return done
+
+
+def signalled(number, *arguments, ranks=None):
+    """Sends a signal to Python or its launcher after one line of output: (status, stderr)."""
+    with subprocess.Popen(
+        _launch(ranks, arguments),
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A job in the background inherits Ctrl-C as ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(number)
+            _, errors = process.communicate(timeout=30)
+        finally:
+            process.terminate()
+    return process.returncode, errors

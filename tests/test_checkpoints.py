@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -14,7 +12,7 @@ from hpccluster.results.checkpoints import CHECKPOINT_FILE, FolderCheckpoints
 from hpccluster.results.folder import ResultFolder
 from hpccluster.run import Progress, Run, State
 from hpccluster.schedule import EXACT_ROWS
-from tests.support import MPIRUN, ROOT, cli, python
+from tests.support import cli, python, signalled
 
 COMMANDS = {"clope": ("clope", "-r", 2), "cobweb": ("cobweb", "--clusters", 20)}
 # Holds the job back until the signal has come, so that the test does not race it.
@@ -67,18 +65,10 @@ def job(request, table):
 
 def test_usr1_stops_at_a_checkpoint_that_other_ranks_resume(job, tmp_path):
     command, labels = job
-    if not MPIRUN:
-        pytest.skip("no mpirun")
-    launch = [MPIRUN, "-n", 2, sys.executable, "-c", AWAIT_SIGNAL, *command, "-o", tmp_path]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*map(str, launch)], cwd=ROOT, **pipes) as process:
-        try:
-            process.stdout.readline()
-            process.send_signal(signal.SIGUSR1)
-            _, errors = process.communicate(timeout=60)
-        finally:
-            process.terminate()
-    assert (process.returncode, errors.count("--resume")) == (75, 1), errors
+    status, errors = signalled(
+        signal.SIGUSR1, "-c", AWAIT_SIGNAL, *command, "-o", tmp_path, ranks=2
+    )
+    assert (status, errors.count("--resume")) == (75, 1), errors
     assert os.listdir(tmp_path) == [CHECKPOINT_FILE]
     assert "resuming" in cli(*command, "-o", tmp_path, "--resume", ranks=3).stderr
     assert (tmp_path / "labels.csv").read_bytes() == labels

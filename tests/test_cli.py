@@ -141,7 +141,7 @@ def test_sweep_lists_each_repulsion(animals, tmp_path):
 
 def test_force_replaces_the_whole_result_and_nothing_else(animals, tmp_path):
     cli("cobweb", animals, *ROLES, "--paths", "-o", tmp_path)
-    (tmp_path / "report.html").write_text("of the old result")
+    cli("report", tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     before = contents(tmp_path)
     assert "--force" in cli("clope", animals, "-o", tmp_path, status=2).stderr
@@ -155,6 +155,9 @@ def test_force_replaces_the_whole_result_and_nothing_else(animals, tmp_path):
     cli(*again)
     expected = ["clusters.csv", "labels.csv", "model.safetensors", "notes.txt", "summary.json"]
     assert sorted(os.listdir(tmp_path)) == expected
+    (tmp_path / "report.html").write_text("mine too")
+    cli(*again)
+    assert (tmp_path / "report.html").read_text() == "mine too"
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 """Whichever ranks fail, and however: all end, with one message and the right status."""
 
 import signal
-import subprocess
-import sys
 
 import pytest
 
-from tests.support import MPIRUN, ROOT, python
+from tests.support import python, signalled
 
 JOB = """
 import sys
@@ -21,7 +19,7 @@ def job():
 
 run_and_exit(job)
 """
-NO_LIBRARY = {"MPI4PY_LIBMPI": "/no/such/libmpi.so"}
+NO_LIBRARY = {"MPI4PY_LIBMPI": "/no/such/libmpi.so", "MPI4PY_MPIABI": ""}
 
 
 def run(body, **options):
@@ -74,22 +72,8 @@ def test_several_ranks_without_a_library_are_told_so():
     assert (done.returncode, done.stdout, done.stderr.count("no MPI library")) == (1, "", 1)
 
 
-@pytest.mark.parametrize("launcher", [[], [MPIRUN, "-n", "2"]], ids=["alone", "mpirun"])
-def test_ctrl_c_ends_a_call_that_never_returns_to_python(launcher):
-    if None in launcher:
-        pytest.skip("no mpirun")
-    endless = "import hashlib; hashlib.pbkdf2_hmac('sha512', b'', b'', 2**28)"
-    with subprocess.Popen(
-        [*launcher, sys.executable, "-c", JOB.format(body=endless)],
-        cwd=ROOT,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            process.stdout.readline()
-            process.send_signal(signal.SIGINT)
-            _, errors = process.communicate(timeout=10)
-        finally:
-            process.terminate()
-    assert process.returncode != 0 and b"Traceback" not in errors
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_ctrl_c_ends_a_call_that_never_returns_to_python(ranks):
+    endless = "import hashlib; hashlib.pbkdf2_hmac('sha512', b'', b'', 2**29)"
+    status, errors = signalled(signal.SIGINT, "-c", JOB.format(body=endless), ranks=ranks)
+    assert status != 0 and "Traceback" not in errors

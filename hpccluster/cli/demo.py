@@ -13,7 +13,7 @@ from hpccluster.run import Run
 from hpccluster.text import counted
 
 GROUPS = 6
-BASKETS = Planted("baskets", rows=400_000, columns=16, groups=GROUPS, imbalance=0.7)
+BASKETS = Planted("baskets", rows=400_000, columns=16, groups=GROUPS, imbalance=0.7, skew=0.5)
 TABLE = Planted("table", rows=200_000, columns=16, groups=GROUPS, imbalance=0.7, noise=0.05)
 WIDE = Planted("table", rows=150, columns=5_000, groups=3, values=3)
 
@@ -31,15 +31,13 @@ def command(threads: int | None) -> None:
     run = start_run(threads)
     layout = terminal.ranks_by_threads(run.group.size, run.group.threads)
     click.secho(f"hpccluster {__version__} on {layout}", bold=True)
-    click.echo(
-        "Each input has groups planted in it. The algorithms are not told which row is whose."
-    )
+    click.echo("Each input has planted groups, g0, g1, ..., which the algorithms must find.")
     _act(
         run,
         f"1. CLOPE over shards: {BASKETS.rows:,} baskets",
-        "Each rank keeps its own baskets, threads score them, and Allreduce joins the counts.",
+        "Ranks keep their own baskets, threads score them, Allreduce joins the counts.",
         BASKETS,
-        ClopeOptions(repulsion=2.0),
+        ClopeOptions(repulsion=1.5),
     )
     _act(
         run,
@@ -51,7 +49,7 @@ def command(threads: int | None) -> None:
     _act(
         run,
         f"3. Exact COBWEB with the k+3 split: {WIDE.rows} rows x {WIDE.columns:,} columns",
-        "Ranks split each decision's candidates, threads split the sums, and Allreduce joins them.",
+        "Ranks split the candidates, threads split the sums, Allreduce joins them.",
         WIDE,
         CobwebOptions(n_clusters=WIDE.groups, split_candidates="always"),
     )

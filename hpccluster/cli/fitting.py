@@ -56,7 +56,8 @@ def run_fit(job: FitJob, read_options: ReadOptions, fit_options: pipeline.Option
     run = start_run(job.threads)
     group, meter = run.group, Meter(run.group)
     resuming = _finds_checkpoint(job, run)
-    with claim(job.output, files.OF_FIT, job.force or resuming, job.inputs, group) as folder:
+    names = files.of_fit(job.output, job.paths)
+    with claim(job.output, names, job.force or resuming, job.inputs, group) as folder:
         with meter.phase("read"):
             dataset = read_files(job.inputs, read_options, run)
         tell(run, dataset.notes)
@@ -88,8 +89,6 @@ def _finds_checkpoint(job: FitJob, run: Run) -> bool:
         raise InputError(
             f"{path} exists: add --resume to go on from it, or --force to start afresh"
         )
-    if job.resume and not found:
-        run.progress.note(f"{job.output} holds no checkpoint: starting from the beginning")
     return found and job.resume
 
 
@@ -105,6 +104,8 @@ def _fit_with_checkpoints(
     checkpoints = FolderCheckpoints(folder, dataset, deciding, job.checkpoint_every, run.progress)
     if resuming:
         checkpoints.load()
+    elif job.resume:
+        run.progress.note(f"{job.output} holds no checkpoint: starting from the beginning")
     # The algorithm validates the state that it takes up.
     with reading("checkpoint", checkpoints.path) if resuming else nullcontext():
         return pipeline.fit(dataset, fit_options, replace(run, checkpoints=checkpoints))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hpccluster import pipeline
 from hpccluster.cli import options, overview, terminal
-from hpccluster.cli.session import start_run, tell, threads_option
+from hpccluster.cli.session import start_run, tell
 from hpccluster.cobweb.infer import Inferred
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
@@ -21,19 +21,8 @@ MOST_COLUMNS = 15
 
 
 @click.command("impute", short_help="Fill missing cells from a COBWEB model.")
-@options.model_argument
-@options.inputs_argument
-@options.output_options("OUT", required=True)
-@threads_option
-@options.file_options
-def command(
-    model_path: Path,
-    inputs: tuple[str, ...],
-    output: Path,
-    force: bool,
-    threads: int | None,
-    **reading: Any,
-) -> None:
+@options.model_options
+def command(model_path: Path, inputs: tuple[str, ...], output: Path, **given: Any) -> None:
     """Fill missing cells with the likeliest values under the COBWEB model in DIR.
 
     OUT gets imputed.csv, your table with its gaps filled, and filled.csv, which lists each new
@@ -44,11 +33,11 @@ def command(
       hpccluster cobweb survey.csv -o tree
       hpccluster impute tree survey.csv -o complete
     """
-    read_options, run = ReadOptions(**reading), start_run(threads)
+    read_options, run = options.take(ReadOptions, given), start_run(given["threads"])
     group = run.group
     model = load_model(model_path, group)
     pipeline.imputer(model)
-    with ResultFolder(output, files.OF_IMPUTE, group).claimed(force, inputs) as folder:
+    with ResultFolder(output, files.OF_IMPUTE, group).claimed(given["force"], inputs) as folder:
         dataset = read_files(inputs, read_options, run, model.schema, keep_cells=True)
         tell(run, dataset.notes)
         inferred = pipeline.impute(model, dataset, run)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from hpccluster.cli.session import threads_option
 from hpccluster.data.options import FORMATS, ReadOptions
 from hpccluster.schedule import EXACT_ROWS
 
@@ -68,7 +69,8 @@ file_options = combined(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
 
-role_options = combined(
+# These may differ from what a saved model remembers.
+_row_options = combined(
     click.option(
         "--class",
         "class_column",
@@ -80,6 +82,10 @@ role_options = combined(
     click.option("--item", metavar="COL", help="The item column of the long format."),
     _repeatable("--missing", "missing", "TEXT", "No item, like empty, ?, NA, N/A, NaN and NULL."),
     _repeatable("--keep", "keep", "TEXT", "Take this text off the list of missing ones."),
+)
+
+role_options = combined(
+    _row_options,
     _repeatable("--ignore", "ignore", "COL", "Leave this column out."),
     _repeatable("--nominal", "nominal", "COL", "Never bin this column; all bins nothing."),
     _repeatable("--numeric", "numeric", "COL", "Put this column's numbers into quantile bins."),
@@ -88,6 +94,15 @@ role_options = combined(
     ),
     click.option("--ignore-case", is_flag=True, help="Values that differ only by case are one."),
     click.option("--true-only", is_flag=True, help="In a 0/1 table, only true cells are items."),
+)
+
+model_options = combined(
+    model_argument,
+    inputs_argument,
+    output_options("OUT", required=True),
+    threads_option,
+    _row_options,
+    file_options,
 )
 
 schedule_options = combined(

@@ -11,14 +11,14 @@ from hpccluster.cli.terminal import aligned, duration, headline, ranks_by_thread
 from hpccluster.results.describe import describe
 from hpccluster.results.model_file import Model
 from hpccluster.schedule import EXACT_ROWS
-from hpccluster.text import counted, printable
+from hpccluster.text import counted, shortened
 
 Summary = dict[str, Any]
 
 MOST_CLUSTERS = 25
-MOST_CLASSES = 8
 LONGEST_NAME = 40
 LOG_WIDTH = 120
+ITEMS_HEAD = "telling items (share, lift)"
 
 
 def show_fit(summary: Summary, model: Model) -> None:
@@ -45,16 +45,19 @@ def show_written(folder: Path | None, names: list[str]) -> None:
         say(f"Wrote {', '.join(names)} to {folder}", indent="")
 
 
-def show_clusters(summary: Summary, model: Model, most: int = MOST_CLUSTERS) -> None:
+def show_clusters(summary: Summary, model: Model) -> None:
     sizes, rows = summary["cluster_sizes"], max(summary["rows"], 1)
-    shown = range(min(len(sizes), most))
-    class_heads, class_cells = _class_columns(summary, shown)
-    heads = ["cluster", "rows", "share", *class_heads]
-    cells = [[str(k), f"{sizes[k]:,}", f"{sizes[k] / rows:.1%}", *class_cells[k]] for k in shown]
-    head, *lines = aligned([heads, *cells])
+    shown = range(min(len(sizes), MOST_CLUSTERS))
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH
+    table = [["cluster", "rows", "share"]]
+    table += [[str(k), f"{sizes[k]:,}", f"{sizes[k] / rows:.1%}"] for k in shown]
+    if "classes" in summary:
+        room = width - len(aligned(table)[0]) - len(ITEMS_HEAD) - 2
+        classes = _class_columns(summary["classes"], len(shown), room)
+        table = [left + right for left, right in zip(table, classes, strict=True)]
+    head, *lines = aligned(table)
     click.echo()
-    click.secho(f"{head}  most telling items (share in the cluster, lift)", bold=True)
+    click.secho(f"{head}  {ITEMS_HEAD}", bold=True)
     for line, described in zip(lines, describe(model, clusters=shown).to_pylist(), strict=True):
         click.echo(f"{line}  {_items(described, width - len(line) - 2)}")
     if rest := sizes[len(shown) :]:
@@ -86,18 +89,14 @@ def layout(summary: Summary) -> str:
     return f"{ranks_by_threads(summary['ranks'], summary['threads'])}{strategy}: {times}"
 
 
-def _short(name: str, longest: int = LONGEST_NAME) -> str:
-    name = printable(name[: longest + 1])
-    return name if len(name) <= longest else name[: longest - 3] + "..."
-
-
 def _items(described: dict[str, Any], room: int) -> str:
     """As many as there is room for, and at least one."""
     parts: list[str] = []
     place = 1
     while (name := described.get(f"item_{place}")) is not None:
         share, lift = described[f"share_{place}"], described[f"lift_{place}"]
-        name, figures = _short(name), f" {share:.0%} x{lift:,.{lift < 10:d}f}"
+        name = shortened(name, LONGEST_NAME)
+        figures = f" {share:.{int(share < 0.01)}%} x{lift:,.{int(lift < 9.95)}f}"
         room -= width_of(name + figures) + 2 * bool(parts)
         if parts and room < 0:
             break
@@ -106,16 +105,17 @@ def _items(described: dict[str, Any], room: int) -> str:
     return ", ".join(parts)
 
 
-def _class_columns(summary: Summary, shown: range) -> tuple[list[str], list[list[str]]]:
-    """A column for each of a few classes; of many, only each cluster's commonest."""
-    if "classes" not in summary:
-        return [], [[] for _ in shown]
-    names, table = summary["classes"]["names"], summary["classes"]["table"][: len(shown)]
-    names = [_short(name, 14) for name in names]
-    if len(names) <= MOST_CLASSES:
-        return names, [[f"{count:,}" if count else "." for count in row] for row in table]
-    tops = [(names[row.index(max(row))] if any(row) else "", max(row)) for row in table]
-    return ["main class", "its rows"], [[name, f"{count:,}"] for name, count in tops]
+def _class_columns(classes: dict[str, Any], n_clusters: int, room: int) -> list[list[str]]:
+    """A column for each class or, if there is no room for that, each cluster's commonest."""
+    names, table = [shortened(name, 14) for name in classes["names"]], classes["table"][:n_clusters]
+    whole = [names, *([f"{count:,}" if count else "." for count in row] for row in table)]
+    if len(names) < room and len(aligned(whole)[0]) <= room:
+        return whole
+    commonest = [
+        f"{names[row.index(max(row))]} {max(row) / sum(row):4.0%}" if any(row) else ""
+        for row in table
+    ]
+    return [[cell] for cell in ("main class", *commonest)]
 
 
 def _coverage(summary: Summary) -> list[str]:

@@ -6,7 +6,7 @@ import click
 
 from hpccluster import pipeline
 from hpccluster.cli import options, overview
-from hpccluster.cli.session import start_run, tell, threads_option
+from hpccluster.cli.session import start_run, tell
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
 from hpccluster.errors import InputError
@@ -18,19 +18,8 @@ from hpccluster.results.summary import costs, summarize
 
 
 @click.command("predict", short_help="Label new rows with a saved model.")
-@options.model_argument
-@options.inputs_argument
-@options.output_options("OUT", required=True)
-@threads_option
-@options.file_options
-def command(
-    model_path: Path,
-    inputs: tuple[str, ...],
-    output: Path,
-    force: bool,
-    threads: int | None,
-    **reading: Any,
-) -> None:
+@options.model_options
+def command(model_path: Path, inputs: tuple[str, ...], output: Path, **given: Any) -> None:
     """Label new rows with the model in DIR, which stays unchanged.
 
     The model remembers its column roles, bins and missing texts. Columns match by name, or
@@ -41,11 +30,11 @@ def command(
       hpccluster predict segments today.csv -o labelled
       mpirun -n 16 hpccluster predict tree 2026-*.parquet -o labelled
     """
-    read_options, run = ReadOptions(**reading), start_run(threads)
+    read_options, run = options.take(ReadOptions, given), start_run(given["threads"])
     group, meter = run.group, Meter(run.group)
     if os.path.exists(output / MODEL_FILE):
         raise InputError(f"{output} holds a model and its own labels: choose another folder for -o")
-    with ResultFolder(output, files.OF_PREDICT, group).claimed(force, inputs) as folder:
+    with ResultFolder(output, files.OF_PREDICT, group).claimed(given["force"], inputs) as folder:
         with meter.phase("read"):
             model = load_model(model_path, group)
             dataset = read_files(inputs, read_options, run, model.schema)

@@ -1,6 +1,7 @@
 """The files of a result. Every function is collective, and a rank writes only its own rows."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,20 @@ from hpccluster.results.shared_file import write_in_order
 
 LABELS, CLUSTERS, PATHS, SUMMARY = "labels.csv", "clusters.csv", "paths.csv", "summary.json"
 IMPUTED, FILLED, SWEEP, REPORT = "imputed.csv", "filled.csv", "sweep.csv", "report.html"
-# A new result also takes away the report of the old one.
-OF_FIT = (LABELS, CLUSTERS, PATHS, MODEL_FILE, REPORT, SUMMARY)
 OF_PREDICT = (LABELS, SUMMARY)
 OF_IMPUTE = (IMPUTED, FILLED)
+# What an earlier result may have beyond a new one, and how to tell it from a user's own file.
+EXTRAS = {PATHS: b"row,path\n", REPORT: b"<title>hpccluster report</title>"}
+
+
+def of_fit(folder: Path | None, paths: bool) -> list[str]:
+    """The files that a new fit replaces or takes away. Not collective."""
+    extras = [PATHS] if paths else []
+    for name, mark in EXTRAS.items():
+        if folder and name not in extras:
+            with suppress(OSError), open(folder / name, "rb") as file:
+                extras += [name] if mark in file.read(2048) else []
+    return [LABELS, CLUSTERS, *extras, MODEL_FILE, SUMMARY]
 
 
 def write_fit(drafts: Path, dataset: Dataset, fitted: Fitted, paths: bool, group: Group) -> None:
