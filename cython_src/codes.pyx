@@ -127,6 +127,17 @@ cdef int compare(const void* a, const void* b) noexcept nogil:
     return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
 
 
+cdef inline bint rises(const int32_t* items, int64_t n) noexcept nogil:
+    """Whether the items other than -1 are in order already."""
+    cdef int32_t highest = -1
+    cdef int64_t i
+    for i in range(n):
+        if 0 <= items[i] < highest:
+            return False
+        highest = max(highest, items[i])
+    return True
+
+
 def make_sets(const int64_t[::1] offsets, int32_t[::1] items):
     """Sorts each row in place, drops repeats and -1, and closes the holes: (lengths, items)."""
     cdef int64_t row, i, j, n, start, place, kept = 0, n_rows = offsets.shape[0] - 1
@@ -139,7 +150,8 @@ def make_sets(const int64_t[::1] offsets, int32_t[::1] items):
         for row in range(n_rows):
             start, n = offsets[row], offsets[row + 1] - offsets[row]
             if n > SHORT:
-                qsort(&items[start], n, sizeof(int32_t), compare)
+                if not rises(&items[start], n):
+                    qsort(&items[start], n, sizeof(int32_t), compare)
                 ordered = &items[start]
             else:
                 # Counting the smaller items has no branch to mispredict. Repeats share a place.
@@ -174,3 +186,24 @@ def bin_of(const double[::1] edges, const double[::1] numbers):
                 left -= half
             bins[i] = low + (edges[low] < numbers[i])
     return result
+
+
+def with_defaults(
+    const int64_t[::1] offsets, const int32_t[::1] listed, const int64_t[::1] places,
+    const int32_t[::1] defaults,
+):
+    """Each row as the defaults and then its listed items: (offsets, items).
+
+    A listed item that has a place among the defaults, not -1, stands there and leaves -1 behind.
+    """
+    cdef int64_t row, i, at, width = defaults.shape[0], n = offsets.shape[0] - 1
+    result = np.full(offsets[n] + n * width, -1, np.int32)
+    cdef int32_t[::1] items = result
+    with nogil:
+        for row in range(n):
+            at = offsets[row] + row * width
+            for i in range(width):
+                items[at + i] = defaults[i]
+            for i in range(offsets[row], offsets[row + 1]):
+                items[at + places[i] if places[i] >= 0 else i + (row + 1) * width] = listed[i]
+    return np.asarray(offsets) + width * np.arange(n + 1), result

@@ -196,7 +196,7 @@ def split(
                     at += 1
                 i = offsets[records[0, n_records]]
                 while i < written and not filled:
-                    filled = out[i] not in b" \t\r"
+                    filled = out[i] not in b" \t\r\n"
                     i += 1
             if filled and unclosed < 0:
                 n_records += 1

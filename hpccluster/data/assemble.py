@@ -14,7 +14,7 @@ from hpccluster.data.dataset import Dataset
 from hpccluster.data.entries import Entries, Part
 from hpccluster.data.formats.source import Source
 from hpccluster.data.kinds import Findings, settle_kinds
-from hpccluster.data.limits import MAX_COLUMNS, check_limit
+from hpccluster.data.limits import MAX_COLUMNS, MAX_OMITTED_CELLS, check_limit
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.rows import MAX_ROWS
 from hpccluster.data.schema import Schema
@@ -65,6 +65,9 @@ class Assembly:
         schema, vocabulary, counts = self.schema, meanings.vocabulary, meanings.counts
         if not len(vocabulary) and not self.known:
             raise InputError(f"{name} holds no items: every cell is missing or left out")
+        if self.sources[0].sparse and not schema.flags:
+            cells_are = "cells, nearly all of them zeros that --true-only would leave out"
+            check_limit(group.total(int(counts.sum())), MAX_OMITTED_CELLS, cells_are)
         missing = self._missing_cells(entries, feature_of, places.total)
 
         classes, class_names = beside.classes_of(entries, schema)

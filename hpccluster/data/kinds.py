@@ -60,7 +60,9 @@ def settle_kinds(
     kept = features if not census.filled[used].any() else used
 
     is_flag = kept & ~forced & (census.filled > 0) & (census.true + census.false == census.filled)
-    flags = (is_flag | (kept & declared & source.sparse)) & options.true_only
+    # Only ARFF is still a table when baskets were asked for.
+    true_only = options.true_only or options.format == "baskets"
+    flags = (is_flag | (kept & declared & source.sparse)) & true_only
     verbatim = (
         kept & ~binned & (census.dotted > 0) & (has_texts | (census.fractions + census.codes > 0))
     )
@@ -77,7 +79,7 @@ def settle_kinds(
         identifiers=names_of(identifiers, columns),
         kept_identifiers=kept is features,
         strays=names_of(binned & has_texts, columns),
-        may_be_baskets=mostly_false and not options.true_only,
+        may_be_baskets=mostly_false and not true_only,
     )
 
 

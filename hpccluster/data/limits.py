@@ -4,6 +4,7 @@ from hpccluster.errors import InputError
 
 MAX_COLUMNS = 1_000_000
 MAX_ITEMS = 100_000_000
+MAX_OMITTED_CELLS = 10**9  # of a sparse file, that become items
 MAX_LINE_BYTES = 64 * 2**20
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from hpccluster.data import arrow
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_HARMLESS = r"^\s*[+-]?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)?$"
+_HARMLESS = r"^ *[+-]?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)?$"
 _MAY_START_FORMULA = np.zeros(256, bool)
 _MAY_START_FORMULA[list(b"=+-@ \t\r\n\f")] = True
 

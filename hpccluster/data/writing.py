@@ -51,7 +51,7 @@ class _Writer:
         """The number of items, each row's share of them, and the items if they are known now."""
         lengths, ready = np.zeros(block.n_rows, np.int32), np.empty(0, self.dtype)
         if block.ragged:
-            lengths, ready = kernel.make_sets(*self._ragged_items(block.ragged))
+            lengths, ready = self._sets(block.ragged)
             block.ragged = None
             return len(ready), set_aside(lengths, np.int32), set_aside(ready, self.dtype)
         if not (grid := block.grid):
@@ -75,22 +75,18 @@ class _Writer:
         features = self.feature_of[slots]
         return np.argsort(features, kind="stable")[np.count_nonzero(features < 0) :]
 
-    def _ragged_items(self, ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    def _sets(self, ragged: Ragged) -> tuple[np.ndarray, np.ndarray]:
         if ragged.omitted is None:
-            return ragged.offsets, self.items[self.firsts[ragged.slots] :].take(ragged.codes)
-        listed = self.items[self.firsts[ragged.slots] + ragged.codes]
+            items = self.items[self.firsts[ragged.slots] :].take(ragged.codes)
+            return kernel.make_sets(ragged.offsets, items)
+        assert isinstance(ragged.slots, np.ndarray)
+        # A sparse row has the defaults that are items, but for the columns that it lists.
         slots, codes = ragged.omitted
         defaults = self.items[self.firsts[slots] + codes]
-        slots, defaults = slots[defaults >= 0], defaults[defaults >= 0]
-        # Each row gets the defaults that are items, but for the columns that it lists.
-        n_rows, width = len(ragged.offsets) - 1, len(slots)
-        row = np.repeat(np.arange(n_rows), np.diff(ragged.offsets))
-        offsets = ragged.offsets + width * np.arange(n_rows + 1)
-        items = np.empty(offsets[-1], np.int32)
-        items[np.arange(len(row)) + width * (row + 1)] = listed
-        items[offsets[:-1, None] + np.arange(width)] = defaults
         place = np.full(len(self.firsts), -1)
-        place[slots] = np.arange(width)
-        overridden = place[ragged.slots] >= 0
-        items[(offsets[row] + place[ragged.slots])[overridden]] = -1
-        return offsets, items
+        place[slots[defaults >= 0]] = np.arange(np.count_nonzero(defaults >= 0))
+        listed = self.items[self.firsts[ragged.slots] + ragged.codes]
+        places = place[ragged.slots]
+        return kernel.make_sets(
+            *kernel.with_defaults(ragged.offsets, listed, places, defaults[defaults >= 0])
+        )

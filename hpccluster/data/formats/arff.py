@@ -14,7 +14,7 @@ from hpccluster.data.columns import asked_format, settle_names
 from hpccluster.data.formats.delimited import TableText
 from hpccluster.data.formats.dialect import Chunk, Dialect
 from hpccluster.data.formats.files import InputFile, check_text
-from hpccluster.data.formats.text import Head, TextSource
+from hpccluster.data.formats.text import SAMPLE_BYTES, Head, TextSource
 from hpccluster.data.limits import MAX_LINE_BYTES
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.rows import offsets_of
@@ -72,17 +72,17 @@ def open_arff(
     file: InputFile, head: Head, options: ReadOptions, known: Schema | None
 ) -> TextSource:
     # Some rows must be in view, to tell sparse from dense.
+    size = SAMPLE_BYTES
     while not (found := _DATA.search(head.chunk.data)) or len(head.chunk.data) < 2 * found.end():
-        if head.is_all or len(head.chunk.data) > MAX_LINE_BYTES:
+        if head.is_all or size > MAX_LINE_BYTES:
             break
-        head = Head.of(file, 4 * len(head.chunk.data) + 2**16)
+        size *= 4
+        head = Head.of(file, size)
     if not found:
         raise InputError(f"{file.name} has no @data line after its attributes")
     data, spaced = head.chunk.data, Dialect(" ", head.newline, arff=True, sparse=True)
     names, omitted, types = _attributes(Chunk(file.name, 1, data[: found.start()]), spaced)
-    format = asked_format(options, known) or "table"
-    if format == "baskets":
-        raise InputError(f"{file.name} is a table: --true-only makes only its true cells items")
+    format = "long" if asked_format(options, known) == "long" else "table"
     columns = settle_names(file.name, names, len(names), options, known)
     layout: dict[str, Any] = {
         "name": file.name,

@@ -15,6 +15,9 @@ NUMBER = re.compile(r"[-+]?[$€£]? ?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)? ?[%€$
 _DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
 _ITEM_NAME = re.compile(r"item|product|article|sku|stock|description", re.IGNORECASE)
 _KEY_NAME = re.compile(r"receipt|order|trans|invoice|basket|ticket|bill|tid", re.IGNORECASE)
+_USUAL_NAME = re.compile(
+    r"(\w+[ _])?(id|name|class|label|target|type|category|colou?r|size|date|item|product)", re.I
+)
 # Log odds for a header, from one column.
 STRONG = 4.0
 WEAK = 1.0
@@ -24,9 +27,10 @@ SAMPLE_ROWS = 400
 
 def header_odds(first: Sequence[str], rest: Sample) -> float:
     """The log odds that the first row names the columns of the rest."""
-    # Files that were joined end to end repeat their header now and then.
+    # Files that were joined end to end repeat their header, but not most of their rows.
     others = [row for row in rest if row != first]
-    rest = others if len(others) >= 0.9 * len(rest) else rest
+    if len(others) >= 0.75 * len(rest) and 2 * len(set(map(tuple, others))) > len(others):
+        rest = others
     if len(first) > 2 and list(first) == [str(i) for i in range(len(first))]:
         return STRONG if all(row != first for row in rest) else -STRONG
     odds = sum(map(_name_odds, first, zip_longest(*rest, fillvalue="")))
@@ -46,6 +50,8 @@ def _name_odds(name: str, column: Sequence[str]) -> float:
         counts.pop(missing, None)
     if not counts:
         return 0
+    if _USUAL_NAME.fullmatch(name):
+        return STRONG - 1
     # Good and Turing's estimate of the chance that one more value is new.
     chance = (list(counts.values()).count(1) + 1) / (counts.total() + 1)
     surprise = min(-math.log(chance), STRONG - 1)

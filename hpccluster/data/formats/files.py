@@ -42,6 +42,9 @@ class _Rejoined(io.RawIOBase):
     def __init__(self, head: bytes, rest: Any) -> None:
         self.head, self.rest = io.BytesIO(head), rest
 
+    def readable(self) -> bool:
+        return True
+
     def read(self, size: int = -1) -> bytes:
         data = self.head.read(size)
         if size < 0:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hpccluster.data.formats import arff, columnar, json_lines
 from hpccluster.data.formats.files import InputFile, reading
 from hpccluster.data.formats.sniff import sniff
-from hpccluster.data.formats.source import Source
+from hpccluster.data.formats.source import NoRows, Source
 from hpccluster.data.formats.text import Head
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.schema import Schema
@@ -23,9 +23,17 @@ def open_sources(paths: Sequence[str], options: ReadOptions, known: Schema | Non
         raise InputError("no input was given")
     if paths.count("-") > 1:
         raise InputError("standard input can be read only once")
-    first = _open(paths[0], options, known)
-    like_first = Schema(first.format, first.columns, first.columns, first.header)
-    sources = [first, *(_open(path, options, known or like_first) for path in paths[1:])]
+    sources: list[Source] = []
+    like = known
+    for number, path in enumerate(paths, 1):
+        try:
+            sources.append(_open(path, options, like))
+        except NoRows:
+            if sources or number < len(paths):
+                continue
+            raise
+        first = sources[0]
+        like = like or Schema(first.format, first.columns, first.columns, first.header)
     columns = set(first.columns)
     for source in sources[1:]:
         extra = [name for name in source.columns if name not in columns]
@@ -51,6 +59,8 @@ def _open(path: str, options: ReadOptions, known: Schema | None) -> Source:
             return source
         file.choose_encoding(options.encoding)
         head = Head.of(file)
+        if head.is_all and not head.chunk.data.strip():
+            raise NoRows(f"{file.name} holds no rows")
         if file.suffix == ".arff" or arff.RELATION.match(head.chunk.data):
             return arff.open_arff(file, head, options, known)
         is_json = json_lines.START.match(head.chunk.data) and not options.sep

@@ -14,6 +14,7 @@ from hpccluster.data.formats.delimited import ITEMS, BasketText, TableText
 from hpccluster.data.formats.dialect import UNCLOSED, Dialect, Records
 from hpccluster.data.formats.evidence import SAMPLE_ROWS
 from hpccluster.data.formats.files import InputFile
+from hpccluster.data.formats.source import NoRows
 from hpccluster.data.formats.text import Head, TextSource
 from hpccluster.data.limits import MAX_COLUMNS, check_limit
 from hpccluster.data.options import ReadOptions
@@ -29,6 +30,7 @@ MAX_TITLE_LINES = 20
 TABLE_SHARE = 0.9
 WANDERS, STAYS = 0.3, 0.1
 SPMF_MARKS = ("-1", "-2")
+_LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _EXCEL_HINT = re.compile(rb"sep=([ -~\t])\r?[\r\n]")
 
 
@@ -46,7 +48,7 @@ def sniff(file: InputFile, head: Head, options: ReadOptions, known: Schema | Non
     if records.unclosed >= 0 and (head.is_all or not len(records)):
         raise head.chunk.error(records.unclosed, UNCLOSED)
     if not len(records):
-        raise InputError(f"{file.name} holds no rows")
+        raise NoRows(f"{file.name} holds no rows")
     return _Sniffer(file, head, dialect, records, options, known).source()
 
 
@@ -68,6 +70,9 @@ def _separator(file: InputFile, head: Head) -> str:
                 even = share if width > 1 and share >= TABLE_SHARE else 0
                 scores[separator] = (even, np.mean(widths > 1))
     _, spaced = scores.pop(" ", (0, 0))
+    if spaced and "\t" in scores and not scores["\t"][0] and not _LETTER.search(head.chunk.data):
+        # Among numbers, a tab is one more space.
+        spaced = max(spaced, scores.pop("\t")[1])
     named = {".csv": ",", ".tsv": "\t"}.get(file.suffix)
     best = max(scores, key=scores.__getitem__, default=None)
     if best and (best == named or scores[best][1] >= 0.25 * spaced):
@@ -114,7 +119,7 @@ class _Sniffer:
                 return title
             # A header with some blank names is no title.
             even = _usual_width(self.records.widths[title + 1 :])[1] > 0.5
-            if even and not self._wanders(rest) and self._header(title, self.options.header):
+            if even and not self._wanders(rest) and self._surely_header(title):
                 return title if evidence.header_odds(first, rest) >= 0 else 0
         return 0
 
@@ -123,23 +128,26 @@ class _Sniffer:
         share = evidence.wandering_share(rows) or 0
         return share >= WANDERS and evidence.repeating_share(rows) < 0.5
 
-    def _header(self, record: int, asked: bool | None) -> bool | None:
+    def _surely_header(self, record: int) -> bool:
+        return bool(self._header(record, 2 * evidence.WEAK))
+
+    def _header(self, record: int, enough: float = evidence.WEAK) -> bool | None:
         """None if the evidence is too thin."""
-        if asked is not None:
-            return asked
+        if self.options.header is not None:
+            return self.options.header
         first = self.records.record(record)
         if named_in(first, self.options, self.known):
             return True
         odds = evidence.header_odds(self.rows[record], self.rows[record + 1 :])
         if self.known or self.options.names:
             return odds >= evidence.STRONG and len(self.rows) > 10
-        return True if odds >= evidence.WEAK else False if odds < 0 else None
+        return True if odds >= enough else False if odds < 0 else None
 
     def _format(self, title: int) -> str:
         rows, widths = self.rows[title:], self.records.widths[title:]
         if evidence.numbers_its_items(rows[0]) and self._wanders(rows[1:]):
             return "baskets"
-        header = self._header(title, self.options.header)
+        header = self._header(title)
         width, share = _usual_width(widths[1:] if header and len(widths) > 1 else widths)
         rows = rows[1:] if header else rows
         if width == 1:
@@ -156,7 +164,7 @@ class _Sniffer:
             # In a short file, one broken line is a large share.
             broken = round((1 - share) * (len(widths) - bool(header)))
             is_table = (stays and len(rows) > 3 and share > 0.7) or (
-                header and not self._wanders(rows)
+                self._surely_header(title) and not self._wanders(rows)
             )
             return "table" if is_table and broken <= 3 and share >= 0.5 else "baskets"
         padded = evidence.padded_rows(rows)
@@ -176,7 +184,7 @@ class _Sniffer:
         return "table"
 
     def _table(self, format: str, title: int) -> TableText:
-        header = self._header(title, self.options.header)
+        header = self._header(title)
         first = self.records.record(title)
         if header is None:
             raise self._error(
@@ -218,12 +226,11 @@ class _Sniffer:
         first = self.records.record(title)
         header = options.header
         if header is None:
-            header = (
-                title > 0 or evidence.numbers_its_items(first) or named_in(first, options, None)
-            )
+            header = evidence.numbers_its_items(first) or named_in(first, options, None)
         # A model's class is not taken out of new baskets: it may be absent, and is no known item.
         remembered = (*known.ids, *known.ignored) if known else ()
         fields = [*(options.ids + options.ignore or remembered), options.class_column]
+        title = title if header else 0
         names = options.names or (tuple(first) if header else ())
         positions = {
             field: -1 if field.casefold() == "last" else _position(field, names)

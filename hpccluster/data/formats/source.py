@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hpccluster.data.blocks import Block, Encoder
+from hpccluster.errors import InputError
+
+
+class NoRows(InputError):
+    """An empty file, which does no harm among others."""
 
 
 @dataclass(kw_only=True)

@@ -7,6 +7,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from hpccluster.data.formats.files import InputFile
+from hpccluster.data.formats.source import NoRows
 from hpccluster.data.wording import listed, quoted
 from hpccluster.errors import InputError
 
@@ -34,7 +35,7 @@ def sheet_as_csv(file: InputFile, asked: str | None) -> tuple[str, bytes]:
         names = [sheet.name for sheet in filled]
         raise InputError(f"{file.name} has the sheets {listed(names)}. Choose one with --sheet")
     if not filled:
-        raise InputError(f"{file.name} holds no rows")
+        raise NoRows(f"{file.name} holds no rows")
     sheet, text = filled[0], io.StringIO()
     # Empty lines above the cells keep line numbers equal to the sheet's row numbers.
     text.write("\n" * (sheet.start or (0, 0))[0])
