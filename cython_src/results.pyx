@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from common cimport RowsView, item_at, mix, resize, threads_for, view_rows
+from common cimport RowsView, item_at, mix, resize, row_length, threads_for, view_rows
 
 # Without offsets, one number a row. With them, a run of text or of numbers a row.
 cdef struct Column:
@@ -133,15 +133,27 @@ def telling_entries(counts, const double[::1] overall, int top, int threads):
     return result
 
 
+cdef inline uint64_t hash_of(const uint8_t* data, int64_t length, int64_t seed) noexcept nogil:
+    cdef uint64_t word, rest = 0, hashed = mix(seed << 32 ^ length)
+    cdef int64_t i
+    for i in range(length // 8):
+        memcpy(&word, data + 8 * i, 8)
+        hashed = mix(hashed ^ word)
+    for i in range(length - length % 8, length):
+        rest = rest << 8 | data[i]
+    return mix(hashed ^ rest)
+
+
 def digest(rows, int64_t first, int threads):
     """A sum of one hash per row and position, so that ranks can add theirs up."""
     cdef RowsView view = view_rows(rows)
-    cdef int64_t row, entry
-    cdef uint64_t hashed, total = 0
+    cdef int64_t row
+    cdef uint64_t total = 0
     threads = threads_for(view.offsets[view.n_rows], threads)
     for row in prange(view.n_rows, nogil=True, num_threads=threads):
-        hashed = mix(first + row)
-        for entry in range(view.offsets[row], view.offsets[row + 1]):
-            hashed = (hashed ^ item_at(&view, entry)) * 0x9E3779B97F4A7C15ULL + (hashed >> 32)
-        total += mix(hashed)
+        total += hash_of(
+            view.items + view.offsets[row] * view.item_bytes,
+            row_length(&view, row) * view.item_bytes,
+            first + row,
+        )
     return total

@@ -37,7 +37,8 @@ class FolderCheckpoints(Checkpoints):
 
         self._drafts, self._dataset, self._options = folder.work, dataset, options
         self._every, self._progress = math.inf if every is None else every, progress
-        self._next = time.monotonic() + self._every
+        self._asked = time.monotonic()
+        self._next = self._asked + self._every
         self._restored: State | None = None
 
     def load(self) -> None:
@@ -57,14 +58,15 @@ class FolderCheckpoints(Checkpoints):
         return self._restored
 
     def due(self) -> bool:
-        return bool(self.group.total(stop_requested.is_set() or time.monotonic() >= self._next))
+        self._asked = time.monotonic()
+        return bool(self.group.total(stop_requested.is_set() or self._asked >= self._next))
 
     def save(self, state: State) -> None:
         values = {"options": self._options, "data": self._data, "state": state.values}
-        started = time.monotonic()
         with replacing(self.path, self.group, self._drafts) as draft:
             write_state(State(values, state.arrays, state.parts), "checkpoint", draft, self.group)
-        cost = time.monotonic() - started
+        # Since the question, so that the algorithm's work of gathering its state counts too.
+        cost = time.monotonic() - self._asked
         pause = max(self._every, WORK_PER_CHECKPOINT * cost) if self._every else 0
         self._next = time.monotonic() + pause
         if self.group.total(stop_requested.is_set()):
