@@ -88,20 +88,24 @@ def test_projecting_a_measured_study(study):
 
 
 def test_the_projection_recovers_known_costs():
+    def shared(rows):
+        return 5e5 + 0.01 * rows
+
     def cpu(rows, ranks):
-        return 0.05 + 1e-9 * rows + 1e-6 * rows / ranks
+        return 1e-7 * shared(rows) + 1e-6 * rows / ranks
 
     lines = [
-        {"algorithm": "clope", "strategy": "sharded", "repulsion": 2, "columns": 24, "threads": 1}
-        | {"rows": rows, "ranks": ranks, "passes": 3, "oversubscribed": True, "fit_seconds": 1}
+        {"algorithm": "clope", "strategy": "sharded", "threads": 1, "passes": 3}
+        | {"rows": rows, "ranks": ranks, "oversubscribed": True, "fit_seconds": 1}
         | {"busiest_cpu_seconds": 3 * cpu(rows, ranks), "collectives": 3 * 10 * math.log(rows)}
-        | {"bytes_sent": 3 * 8 * rows / ranks}
+        | {"bytes_sent": 3 * 8 * rows / ranks, "bytes_shared": 3 * shared(rows)}
         for ranks in (1, 2, 4, 8)
         for rows in (10**6, 10**5 * ranks)
     ]
     projection = project(lines, 10**9, 256, Network(1e-3, 1e7))
     last = projection.lines[-1]
-    network = 10 * math.log(10**9) * 8 * 1e-3 + 2 * 8 * 10**9 / 256 / 1e7
+    network = 10 * math.log(10**9) * 8 * 1e-3 + (8 * 10**9 / 256 + shared(10**9)) / 1e7
+    assert last.worst_efficiency < last.efficiency / 2
     assert last.seconds == pytest.approx(3 * (cpu(10**9, 256) + network))
     assert last.efficiency == pytest.approx(3 * cpu(10**9, 1) / (256 * last.seconds))
     assert [c.modelled_cpu for c in projection.checks] == pytest.approx(

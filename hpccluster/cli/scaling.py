@@ -20,7 +20,7 @@ from hpccluster.errors import InputError
 from hpccluster.parallel.launch import world
 from hpccluster.scaling import execute, launchers, results
 from hpccluster.scaling.study import Layout, Study, StudyFolder, doubling_layouts
-from hpccluster.schedule import Schedule
+from hpccluster.schedule import Schedule, Strategy
 from hpccluster.text import printable
 
 # Default (rows, columns) of generated data; in a weak study, what grows is per core.
@@ -206,8 +206,8 @@ def _study(kind: str, given: dict[str, Any]) -> Study:
     if asked and algorithm == "clope":
         raise InputError("--split-candidates belongs to cobweb")
     wide = algorithm == "cobweb" and grow == "columns" and given["strategy"] != "sharded"
-    split = asked or ("always" if wide else "auto")
-    strategy = given["strategy"] or ("exact" if wide or split == "always" else "sharded")
+    split: Any = asked or ("always" if wide else "auto")
+    strategy: Strategy = given["strategy"] or ("exact" if wide or split == "always" else "sharded")
     if (split, strategy) == ("always", "sharded"):
         raise InputError("only the exact strategy splits candidates")
     schedule = Schedule(strategy, seed=given["seed"])

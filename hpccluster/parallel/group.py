@@ -24,6 +24,7 @@ class Traffic:
 
     collectives: int = 0
     bytes_sent: int = 0
+    bytes_shared: int = 0  # of sums and joined arrays, which every rank gets alike
     seconds: float = 0.0
     cpu_seconds: float = 0.0
 
@@ -97,6 +98,7 @@ class Group:
             return values
         counts = self.each(len(values))
         joined = np.empty((counts.sum(), *values.shape[1:]), values.dtype)
+        self.traffic.bytes_shared += joined.nbytes
         if joined.nbytes > MESSAGE_LIMIT:
             return np.concatenate(self.all_objects(values), out=joined)
         receive = [_bytes_of(joined), counts * _stride(values)]
@@ -170,6 +172,7 @@ class Group:
         # A sum of floats would depend on the number of ranks.
         assert values.dtype.kind in "iu" and values.flags.c_contiguous
         if self.size > 1:
+            self.traffic.bytes_shared += values.nbytes
             flat, step = values.reshape(-1), MESSAGE_LIMIT // values.itemsize
             mpi_operation = getattr(self._mpi, operation)
             for start in range(0, flat.size, step):

@@ -47,6 +47,7 @@ class Meter:
             "communication_seconds": traffic.seconds,
             "collectives": traffic.collectives,
             "bytes_sent": traffic.bytes_sent,
+            "bytes_shared": traffic.bytes_shared,
         }
 
     def _since(self, before: dict[str, float]) -> dict[str, float]:

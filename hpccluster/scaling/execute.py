@@ -45,7 +45,7 @@ def submit(
         raise InputError("there is no sbatch here: leave out --slurm to run the study with mpirun")
     # Jobs of one name take turns: they neither disturb each other nor write the results at once.
     name = f"hpccluster-{hashlib.sha256(os.fsencode(folder.path)).hexdigest()[:8]}"
-    jobs = {}
+    jobs: dict[Layout, str] = {}
     for layout in dict.fromkeys(layout for layout, _ in folder.pending()):
         go_on = [*SCALING, "continue", str(folder.path), f"--layout={layout}"]
         go_on += [f"--launcher={launcher}"] if launcher else []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 from hpccluster.scaling.study import Layout, Record, Study
@@ -22,8 +22,9 @@ class Point:
         return any(line["oversubscribed"] for line in self.lines)
 
     def median(self, name: str) -> Any:
-        """None where the figure does not apply."""
-        return None if self.lines[0][name] is None else median(line[name] for line in self.lines)
+        """Of the run with the median fit time, so that a layout's figures fit together."""
+        runs = sorted(self.lines, key=lambda line: line["fit_seconds"])
+        return runs[(len(runs) - 1) // 2][name]
 
     def span(self, name: str) -> tuple[float, float]:
         values = [line[name] for line in self.lines]
@@ -86,6 +87,7 @@ def _measured(study: Study, record: Record) -> Line:
         "imbalance": max(cpu) / fmean(cpu),
         "collectives": max(fit_costs(record, "collectives")),
         "bytes_sent": max(fit_costs(record, "bytes_sent")),
+        "bytes_shared": max(fit_costs(record, "bytes_shared")),
         "peak_bytes": max(rank["peak_bytes"] for rank in ranks),
         **{name: record[name] for name in ("clusters", "profit", "category_utility")},
         "purity_share": record["purity"] and record["purity"] / record["rows"],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from hpccluster.scaling.study import Study
 from hpccluster.scaling.tables import layout_name, quality_name
 from hpccluster.text import counted, printable
 
-GUIDE = {"color": "0.45", "linewidth": 1, "zorder": 1}
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 1, "zorder": 1}
 MARKERS = "osD^vP"
 DPI = 90
 
@@ -48,8 +49,8 @@ def draw_projection(projection: Projection, path: Path) -> None:
     time.loglog(ranks, lines[0].seconds / ranks, label="ideal", **GUIDE)
     _finish(time, "Projected time", "seconds", ranks, "ranks")
     efficiency.plot(ranks, [line.efficiency for line in lines], "--", label="projected")
-    low, high = zip(*(line.interval for line in lines), strict=True)
-    efficiency.fill_between(ranks, low, high, alpha=0.2, label="90% of resampled fits")
+    worst = [line.worst_efficiency for line in lines]
+    efficiency.plot(ranks, worst, ":", label="if all repeated work grew with the rows")
     efficiency.set_ylim(0, 1.1)
     efficiency.yaxis.set_major_formatter(PercentFormatter(1))
     _finish(efficiency, "Projected efficiency", "", ranks, "ranks")
@@ -63,7 +64,7 @@ def _cores(points: list[Point]) -> np.ndarray:
 def _series(axes: Axes, points: list[Point], name: str) -> None:
     """One line for each number of threads, so layouts of equal cores stand above each other."""
     for index, threads in enumerate(sorted({point.layout.threads for point in points})):
-        style = {"color": f"C{index}", "marker": MARKERS[index % len(MARKERS)]}
+        style: dict[str, Any] = {"color": f"C{index}", "marker": MARKERS[index % len(MARKERS)]}
         own = [p for p in points if p.layout.threads == threads and p.median(name) is not None]
         label = f"{counted(threads, 'thread')} per rank"
         xs, ys = [p.layout.cores for p in own], [p.median(name) for p in own]
@@ -113,12 +114,12 @@ def _speedup(axes: Axes, study: Study, points: list[Point]) -> None:
     fair = [p for p in points if p.layout.cores > cores[0] and not p.oversubscribed]
     if fair:
         if study.kind == "strong":
-            serial = max(median(point.median("karp_flatt") for point in fair), 0)
+            serial = np.clip(median(point.median("karp_flatt") for point in fair), 0, 1)
             law, curve = "Amdahl", 1 / (serial + (1 - serial) / scale)
         else:
             ratios = [(p.layout.cores / cores[0], p.median("speedup")) for p in fair]
-            serial = max(median((ratio - speedup) / (ratio - 1) for ratio, speedup in ratios), 0)
-            law, curve = "Gustafson", scale - min(serial, 1) * (scale - 1)
+            serial = np.clip(median((ratio - gain) / (ratio - 1) for ratio, gain in ratios), 0, 1)
+            law, curve = "Gustafson", scale - serial * (scale - 1)
         axes.plot(scale * cores[0], curve, "--", label=f"{law}, {serial:.1%} serial", **GUIDE)
     axes.set_yscale("log", base=2)
     axes.yaxis.set_major_formatter("{x:g}")

@@ -1,16 +1,20 @@
 """A model of the fit's time, taken from measured runs and carried to more ranks and rows.
 
-time = the busiest rank's CPU time + collectives x latency x log2(ranks) + 2 x bytes / bandwidth
+time = the busiest rank's CPU time + collectives x latency x log2(ranks) + bytes / bandwidth
 
-CPU time, collectives and bytes are each a sum of terms in the rows N and ranks P, with weights
-that are not negative. None of the three depends on having a core per rank, so oversubscribed runs
-count too. For CLOPE all are per pass.
+Each part is a sum of terms in the rows N and the ranks P, with weights that are not negative. None
+depends on having a core per rank, so oversubscribed runs count too. For CLOPE all are per pass.
+
+What limits scaling is the work that every rank repeats. Timings are too noisy to tell how it grows
+with N. But ranks can only repeat work on what they all know, so it is taken to be in proportion
+to S, the bytes that all ranks get alike from collectives, and those are counted exactly.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from statistics import median
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,20 +24,20 @@ from hpccluster.errors import InputError
 from hpccluster.scaling.metrics import Line
 from hpccluster.scaling.tables import markdown
 
-RESAMPLINGS = 200
-
-# In order of preference: a term is used only if the runs can tell it from those before it. What a
-# single size leaves open thus counts as repeated work that grows with the rows, the worst case.
-TERMS: dict[str, Callable[[float, float], float]] = {
-    "N/P": lambda rows, ranks: rows / ranks,
-    "N": lambda rows, ranks: rows,
-    "1": lambda rows, ranks: 1,
-    "N/P if P>1": lambda rows, ranks: rows / ranks * (ranks > 1),
-    "N/P log N": lambda rows, ranks: rows / ranks * math.log(rows),
-    "log N": lambda rows, ranks: math.log(rows),
+TERMS: dict[str, Callable[[float, float, float], float]] = {
+    "1": lambda rows, ranks, shared: 1,
+    "N": lambda rows, ranks, shared: rows,
+    "log N": lambda rows, ranks, shared: math.log(rows),
+    "S": lambda rows, ranks, shared: shared,
+    "N/P": lambda rows, ranks, shared: rows / ranks,
+    "N/P log N": lambda rows, ranks, shared: rows / ranks * math.log(rows),
+    "N/P (1 - 1/P)": lambda rows, ranks, shared: rows / ranks * (1 - 1 / ranks),
 }
-CPU_TERMS = ("N/P", "N", "1", "N/P if P>1", "N/P log N")
-BYTE_TERMS = ("N/P", "1", "N")
+# In order of preference: a term is used only if the runs can tell it from those before it. So
+# from a single size, S is taken to grow in proportion to N, the worst case.
+SHARED_TERMS = ("N", "1", "log N")
+CPU_TERMS = ("N/P", "S", "N/P (1 - 1/P)", "N/P log N")
+SENT_TERMS = ("N/P (1 - 1/P)", "S", "N/P")
 COLLECTIVE_TERMS = {"sharded": ("log N", "1"), "exact": ("N", "1")}
 
 
@@ -47,31 +51,34 @@ class Cost:
     weights: dict[str, float]
 
     @classmethod
-    def fit(cls, lines: Sequence[Line], name: str, terms: Sequence[str]) -> "Cost":
+    def fit(
+        cls, lines: Sequence[Line], name: str, terms: Sequence[str], shared: "Cost | None" = None
+    ) -> "Cost":
         """Least squares of the relative errors, so that short runs count as much as long ones."""
         values = np.array([line[name] / (line["passes"] or 1) for line in lines])
-        if not np.all(values > 0):
-            return cls({})
+        places = [(x["rows"], x["ranks"], shared.at(x["rows"]) if shared else 0) for x in lines]
         columns: dict[str, np.ndarray] = {}
         for term in terms:
-            column = np.array([TERMS[term](line["rows"], line["ranks"]) for line in lines]) / values
+            column = np.array([TERMS[term](*place) for place in places]) / values
             trial = np.column_stack([*columns.values(), column])
             if np.linalg.matrix_rank(trial / trial.max(0), 1e-6) > len(columns):
                 columns[term] = column
         matrix = np.column_stack(list(columns.values()))
-        weights = nnls(matrix / matrix.max(0), np.ones(len(lines)))[0] / matrix.max(0)
+        weights = nnls(matrix / matrix.max(0), np.ones(len(lines)))[0]
+        weights = np.where(weights > 1e-9, weights / matrix.max(0), 0)
         return cls(dict(zip(columns, weights, strict=True)))
 
-    def at(self, rows: float, ranks: float) -> float:
-        return sum(weight * TERMS[term](rows, ranks) for term, weight in self.weights.items())
+    def at(self, rows: float, ranks: float = 1, shared: float = 0) -> float:
+        return sum(w * TERMS[term](rows, ranks, shared) for term, w in self.weights.items())
 
     def __str__(self) -> str:
         used = [(term, weight) for term, weight in self.weights.items() if weight]
-        return " + ".join(f"{w:.3g}" if t == "1" else f"{w:.3g} {t}" for t, w in used) or "0"
+        return " + ".join(f"{w:.3g}" if t == "1" else f"{w:.3g} {t}" for t, w in used)
 
 
 @dataclass(frozen=True)
 class CostModel:
+    shared: Cost
     cpu: Cost
     collectives: Cost
     sent: Cost
@@ -79,19 +86,25 @@ class CostModel:
     @classmethod
     def fit(cls, lines: Sequence[Line]) -> "CostModel":
         parallel = [line for line in lines if line["ranks"] > 1]
+        shared = Cost.fit(parallel, "bytes_shared", SHARED_TERMS)
         return cls(
-            Cost.fit(lines, "busiest_cpu_seconds", CPU_TERMS),
+            shared,
+            Cost.fit(lines, "busiest_cpu_seconds", CPU_TERMS, shared),
             Cost.fit(parallel, "collectives", COLLECTIVE_TERMS[lines[0]["strategy"]]),
-            Cost.fit(parallel, "bytes_sent", BYTE_TERMS),
+            Cost.fit(parallel, "bytes_sent", SENT_TERMS, shared),
         )
 
+    def cpu_seconds(self, rows: float, ranks: int) -> float:
+        return self.cpu.at(rows, ranks, self.shared.at(rows))
+
     def network_seconds(self, rows: float, ranks: int, network: Network) -> float:
-        steps = self.collectives.at(rows, ranks) * math.ceil(math.log2(ranks))
-        moved = 2 * self.sent.at(rows, ranks) * (ranks > 1)
+        shared = self.shared.at(rows)
+        steps = self.collectives.at(rows) * math.ceil(math.log2(ranks))
+        moved = (self.sent.at(rows, ranks, shared) + shared) * (ranks > 1)
         return steps * network.latency + moved / network.bandwidth
 
     def seconds(self, rows: float, ranks: int, network: Network) -> float:
-        return self.cpu.at(rows, ranks) + self.network_seconds(rows, ranks, network)
+        return self.cpu_seconds(rows, ranks) + self.network_seconds(rows, ranks, network)
 
     def efficiency(self, rows: float, ranks: int, network: Network) -> float:
         return self.seconds(rows, 1, network) / (ranks * self.seconds(rows, ranks, network))
@@ -102,7 +115,7 @@ class Projected(NamedTuple):
     seconds: float
     network: float
     efficiency: float
-    interval: tuple[float, float]
+    worst_efficiency: float  # if S grew in proportion to the rows past the largest run
 
 
 class Check(NamedTuple):
@@ -131,8 +144,7 @@ class Projection:
                 "fit_seconds": line.seconds,
                 "network_seconds": line.network,
                 "efficiency": line.efficiency,
-                "efficiency_low": line.interval[0],
-                "efficiency_high": line.interval[1],
+                "worst_efficiency": line.worst_efficiency,
             }
             for line in self.lines
         ]
@@ -144,7 +156,7 @@ class Projection:
                 "projected fit s": f"{line.seconds:.4g}",
                 "of it, network s": f"{line.network:.3g}",
                 "projected efficiency": f"{line.efficiency:.0%}",
-                "90% interval": "{:.0%}-{:.0%}".format(*line.interval),
+                "if S grew like N": f"{line.worst_efficiency:.0%}",
             }
             for line in self.lines
         ]
@@ -162,15 +174,20 @@ class Projection:
         ]
         model = self.model
         terms = (
-            f"With N rows on P ranks, for a pass or a tree: CPU seconds = {model.cpu}; "
-            f"collectives = {model.collectives}; bytes sent = {model.sent}."
+            "For a pass or a tree, with N rows on P ranks:\n\n"
+            f"- bytes that all ranks get alike, and repeat work on: S = {model.shared}\n"
+            f"- CPU seconds of the busiest rank = {model.cpu}\n"
+            f"- collectives = {model.collectives}\n"
+            f"- bytes sent by a rank = {model.sent}"
         )
-        if "1" not in model.cpu.weights:
+        if "1" not in model.shared.weights:
             terms += (
-                "\nThese runs cannot tell a fixed cost from one that grows with the rows: "
+                "\n\nThese runs cannot tell a fixed cost from one that grows with the rows: "
                 "give a strong and a weak study together."
             )
-        heading = "Each measured layout, against the model fitted without its rank count:"
+        heading = (
+            "Each measured run on several ranks, against the model fitted without its rank count:"
+        )
         parts = [f"{self.title}. A projection, not a measurement.", markdown(projected), terms]
         return "\n\n".join([*parts, heading, markdown(checked)])
 
@@ -178,61 +195,47 @@ class Projection:
 def project(lines: list[Line], rows: int, max_ranks: int, network: Network) -> Projection:
     lines = _usable(lines)
     model = CostModel.fit(lines)
-    passes = max(lines, key=lambda line: line["rows"])["passes"] or 1
-    cells: dict[tuple[int, int], list[Line]] = {}
-    for line in sorted(lines, key=lambda line: (line["rows"], line["ranks"])):
-        cells.setdefault((line["rows"], line["ranks"]), []).append(line)
-    resampled = _resampled(model, lines)
+    largest = max(lines, key=lambda line: line["rows"])
+    passes, growth = largest["passes"] or 1, max(rows / largest["rows"], 1)
+    worst = replace(model, shared=Cost({"1": growth * model.shared.at(rows / growth)}))
     projected = []
     for ranks in sorted({2**power for power in range(max_ranks.bit_length())} | {max_ranks}):
-        spread = [other.efficiency(rows, ranks, network) for other in resampled]
         projected.append(
             Projected(
                 ranks,
                 passes * model.seconds(rows, ranks, network),
                 passes * model.network_seconds(rows, ranks, network),
                 model.efficiency(rows, ranks, network),
-                tuple(np.quantile(spread, (0.05, 0.95))),
+                worst.efficiency(rows, ranks, network),
             )
         )
     title = (
         f"{lines[0]['algorithm'].upper()}, {lines[0]['strategy']}, on {rows:,} rows, with "
         f"{network.latency * 1e6:g} µs latency and {network.bandwidth / 1e9:g} GB/s per rank"
     )
-    checks = [_check(repeats, lines, network) for repeats in cells.values()]
+    checks = [_check(line, lines, network) for line in lines if line["ranks"] > 1]
     return Projection(title, model, projected, checks)
 
 
 def _usable(lines: list[Line]) -> list[Line]:
-    lines = [line for line in lines if line["threads"] == 1]
-    for name in ("algorithm", "strategy", "repulsion", "columns"):
-        if len({line[name] for line in lines}) > 1:
-            raise InputError(f"a projection needs runs that do not differ in their {name}")
-    if len({line["ranks"] for line in lines}) < 3:
+    """Of each size and rank count with one thread, the run with the median CPU time."""
+    size = itemgetter("rows", "ranks")
+    single = [line for line in lines if line["threads"] == 1]
+    if len({line["ranks"] for line in single}) < 3:
         raise InputError("a projection needs three layouts of one thread, such as 1x1,2x1,4x1")
-    return lines
+    single.sort(key=itemgetter("rows", "ranks", "busiest_cpu_seconds"))
+    repeats = [list(runs) for _, runs in groupby(single, size)]
+    return [runs[(len(runs) - 1) // 2] for runs in repeats]
 
 
-def _resampled(model: CostModel, lines: list[Line]) -> list[CostModel]:
-    """Models of the same runs with the errors of their CPU times drawn again."""
-    name, random = "busiest_cpu_seconds", np.random.default_rng(0)
-    fitted = np.array([(x["passes"] or 1) * model.cpu.at(x["rows"], x["ranks"]) for x in lines])
-    errors = np.array([line[name] for line in lines]) / fitted
-    return [
-        CostModel.fit([line | {name: cpu} for line, cpu in zip(lines, drawn, strict=True)])
-        for drawn in fitted * random.choice(errors, (RESAMPLINGS, len(lines)))
-    ]
-
-
-def _check(repeats: list[Line], lines: list[Line], network: Network) -> Check:
-    rows, ranks, passes = repeats[0]["rows"], repeats[0]["ranks"], repeats[0]["passes"] or 1
-    model = CostModel.fit([line for line in lines if line["ranks"] != ranks])
-    crowded = any(line["oversubscribed"] for line in repeats)
+def _check(line: Line, lines: list[Line], network: Network) -> Check:
+    rows, ranks, passes = line["rows"], line["ranks"], line["passes"] or 1
+    model = CostModel.fit([other for other in lines if other["ranks"] != ranks])
     return Check(
         rows,
         ranks,
-        median(line["busiest_cpu_seconds"] for line in repeats),
-        passes * model.cpu.at(rows, ranks),
-        None if crowded else median(line["fit_seconds"] for line in repeats),
+        line["busiest_cpu_seconds"],
+        passes * model.cpu_seconds(rows, ranks),
+        None if line["oversubscribed"] else line["fit_seconds"],
         passes * model.seconds(rows, ranks, network),
     )

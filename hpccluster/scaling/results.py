@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from hpccluster.errors import Failure
+from hpccluster.errors import Failure, InputError
 from hpccluster.run import Progress
 from hpccluster.scaling import metrics, tables
 from hpccluster.scaling.study import RUNS_FILE, StudyFolder
@@ -43,6 +43,10 @@ def write_projection(
     """Writes projection.csv, .md and .png into the first folder, and returns the text."""
     from hpccluster.scaling.projection import Network, project
 
+    if len({folder.study().workload() for folder in folders}) > 1:
+        raise InputError("a projection needs studies that differ only in their rows and layouts")
+    if any(folder.study().grow == "columns" for folder in folders):
+        raise InputError("a projection goes to more rows, so it cannot use a study of more columns")
     lines = [line for folder in folders for line in metrics.tidy(folder.study(), folder.records())]
     projection = project(lines, rows, ranks, Network(*network))
     folders[0].write("projection.csv", tables.as_csv(projection.csv_lines()))

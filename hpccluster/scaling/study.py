@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from hpccluster.data.generate import Planted
 from hpccluster.data.options import ReadOptions
@@ -53,7 +53,7 @@ class Study:
     kind: str  # "strong" or "weak"
     algorithm: str
     strategy: Strategy
-    split_candidates: str
+    split_candidates: Literal["auto", "always", "never"]
     repulsion: float
     seed: int
     grow: str  # what a weak study multiplies by the cores: "rows" or "columns"
@@ -105,13 +105,18 @@ class Study:
             values["most_cores"] = self.most_cores
         return values
 
+    def workload(self) -> tuple:
+        """What is clustered and how, whatever the number of rows."""
+        data = replace(self.planted, rows=1) if self.planted else (*self.inputs, self.read_options)
+        return self.algorithm, self.strategy, self.split_candidates, self.repulsion, data
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Study":
-        options = {
+        options: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in stored["read_options"].items()
         }
-        parts = {
+        parts: dict[str, Any] = {
             "planted": stored["planted"] and Planted(**stored["planted"]),
             "read_options": ReadOptions(**options),
             "layouts": tuple(Layout(*layout) for layout in stored["layouts"]),

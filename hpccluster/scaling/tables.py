@@ -8,7 +8,7 @@ from hpccluster.scaling.metrics import Line, Point
 from hpccluster.scaling.study import Record, Study
 from hpccluster.text import counted, printable
 
-OVERSUBSCRIBED = "* oversubscribed: more ranks x threads than cores, so its times show no scaling."
+OVERSUBSCRIBED = "A * marks more ranks x threads than cores: wall times then show no scaling."
 
 
 def quality_name(study: Study) -> str:
@@ -46,14 +46,14 @@ def study_table(study: Study, points: list[Point], records: list[Record]) -> str
     baseline = points[0]
     compared = "time per pass" if study.algorithm == "clope" else "fit time"
     notes = [
-        f"Medians of {counted(len(baseline.lines), 'run')}, with the range of the fit. "
+        f"The median of {counted(len(baseline.lines), 'run')}, and the range of their fits. "
         f"{'Scaled speed-up' if study.kind == 'weak' else 'Speed-up'} compares the {compared} "
         f"with {baseline.layout}, whose fit took {baseline.median('fit_seconds'):.3g} s.",
         *dict.fromkeys(f"Machine: {record['machine']}." for record in records),
         f"Launched like: {records[-1]['placement'] or 'one process'}",
     ]
     if any(point.oversubscribed for point in points):
-        notes.append(f"Marked {OVERSUBSCRIBED}")
+        notes.append(f"{OVERSUBSCRIBED}")
     return "\n\n".join(
         [
             printable(f"{study.title()}: {study.data_description()}"),

@@ -58,7 +58,7 @@ def table(figures: list[Figure]) -> str:
         return "Nothing could be measured."
     text = markdown([figure.cells() for figure in figures])
     crowded = any(figure.oversubscribed for figure in figures)
-    return f"{text}\n\nMarked {OVERSUBSCRIBED}" if crowded else text
+    return f"{text}\n\n{OVERSUBSCRIBED}" if crowded else text
 
 
 def plot(figures: list[Figure], path: Path) -> None:
@@ -71,7 +71,8 @@ def plot(figures: list[Figure], path: Path) -> None:
     bars = axes.barh(names, [figure.value for figure in figures], log=True)
     results = [figure.cells()["result"] for figure in figures]
     axes.bar_label(bars, results, label_type="center", color="white", fontweight="bold")
-    axes.plot([figure.at_least for figure in figures], names, "k|", markersize=22, label="target")
+    targets = [figure.at_least or 1 for figure in figures]
+    axes.plot(targets, names, "k|", markersize=22, label="target")
     axes.set(xlim=(1, None), xlabel="times as fast, on one core")
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.invert_yaxis()
