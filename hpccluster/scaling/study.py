@@ -5,8 +5,9 @@ import os
 import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from hpccluster.cobweb.exact import Split
 from hpccluster.data.generate import Planted
 from hpccluster.data.options import ReadOptions
 from hpccluster.errors import InputError
@@ -53,7 +54,7 @@ class Study:
     kind: str  # "strong" or "weak"
     algorithm: str
     strategy: Strategy
-    split_candidates: Literal["auto", "always", "never"]
+    split_candidates: Split
     repulsion: float
     seed: int
     grow: str  # what a weak study multiplies by the cores: "rows" or "columns"

@@ -108,7 +108,7 @@ def small(bench: Bench) -> Iterator[Figure]:
                 yield ratio(work, fit.seconds, one.seconds, None, 1.1, crowded(TWO_RANKS))
     arguments = [public_path("mushroom"), "--class", 1]
     imports, *runs = replace(bench, repeats=3 * bench.repeats).times(
-        partial(python, ["-c", "import numpy, pyarrow.csv, mpi4py.MPI"]),
+        partial(python, ["-c", "import numpy, pyarrow, mpi4py.MPI"]),
         *(partial(bench.summary, [*command, *arguments]) for command in COMMANDS.values()),
     )
     for name, seconds in zip(COMMANDS, runs, strict=True):
