@@ -7,6 +7,8 @@ BIN = $(abspath $(VENV))/bin
 PIP = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 PYTEST = "$(BIN)/python" -m pytest -q
 CHECKED = build/checked-tree
+KERNEL_TESTS = tests/clope tests/cobweb $(wildcard tests/test_read_*.py) tests/test_fuzz_files.py \
+	tests/test_csv_file.py tests/test_generate.py tests/test_hierarchy.py
 
 .PHONY: demo test test-serial test-mpi lint checked fuzz packages benchmark studies clean
 

@@ -16,3 +16,15 @@ done
     --layouts 1x1,2x1,1x2,2x2 -o "$out/strong-wide"
 "${scaling[@]}" weak cobweb --grow columns --rows 1000 --columns $((25000 / shrink)) \
     --layouts 1x1,2x1,1x2 -o "$out/weak-wide"
+
+# The text for docs/scaling.md, and the pictures for docs/images/.
+mkdir -p "$out/images"
+for study in {strong,weak}-{clope,cobweb,wide}; do
+    cp "$out/$study/scaling.png" "$out/images/$study.png"
+    printf '### %s\n\n![Plots of this study](images/%s.png)\n\n' "$(<"$out/$study/table.md")" $study
+done >"$out/studies.md"
+for algorithm in clope cobweb; do
+    cp "$out/strong-$algorithm/projection.png" "$out/images/projection-$algorithm.png"
+    printf '### %s\n\n![Plots of this projection](images/projection-%s.png)\n\n' \
+        "$(<"$out/strong-$algorithm/projection.md")" $algorithm
+done >>"$out/studies.md"
