@@ -12,7 +12,18 @@ from hpccluster.data.options import FORMATS, ReadOptions
 from hpccluster.schedule import EXACT_ROWS
 
 Decorator = Callable[[Any], Any]
-COUNT = click.IntRange(1, 2**31 - 1)
+
+
+class _Count(click.ParamType):
+    """An IntRange whose limits do not clutter the help."""
+
+    name = "count"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return click.IntRange(1, 2**31 - 1).convert(value, param, ctx)
+
+
+COUNT = _Count()
 
 
 def combined(*decorators: Decorator) -> Decorator:

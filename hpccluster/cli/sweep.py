@@ -8,7 +8,7 @@ from hpccluster import pipeline
 from hpccluster.cli import options, overview, terminal
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.clope.model import check_repulsion
-from hpccluster.clope.sweep import Trial, sweep
+from hpccluster.clope.sweep import Trial, best_trial, sweep
 from hpccluster.data import arrow
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
@@ -28,7 +28,7 @@ from hpccluster.text import counted
     type=float,
     multiple=True,
     metavar="R",
-    help="A repulsion to try. Repeatable. Default: a range from 1 to 4.",
+    help="A repulsion to try. Repeatable. Default: rising from 1, for as long as that helps.",
 )
 @options.output_options()
 @options.schedule_options
@@ -45,7 +45,8 @@ def command(
 ) -> None:
     """Fit CLOPE at several repulsions, and compare the clusters.
 
-    Profits at different repulsions cannot be compared, but the score can: higher is better.
+    Profits at different repulsions cannot be compared, but the score can: it is in bits a row,
+    and higher is better. Where no score is clear, the suggestion goes by the clusters' sizes.
 
     \b
     Examples:
@@ -81,7 +82,7 @@ def command(
 
 
 def _show(trials: list[Trial]) -> None:
-    best = max(trials, key=lambda trial: trial.score)
+    best = best_trial(trials)
     purity_head = "" if best.purity is None else "purity"
     table = [["r", "clusters", "singletons", "largest share", "score", purity_head, ""]]
     table += [
@@ -92,7 +93,7 @@ def _show(trials: list[Trial]) -> None:
             f"{trial.largest_share:.1%}",
             f"{trial.score:,.4f}",
             "" if trial.purity is None else f"{trial.purity:,}",
-            "<- best score" if trial is best else "",
+            "<- suggested" if trial is best else "",
         ]
         for trial in trials
     ]
