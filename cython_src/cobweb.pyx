@@ -19,7 +19,7 @@ from cobweb_nodes cimport Tree, start_tree
 from cobweb_planes cimport MAX_PLANES
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, view_seed
-from cobweb_route cimport line_up_twins, route
+from cobweb_route cimport route
 from cobweb_search cimport Search, start_search
 from cobweb_subtree cimport Forest, grow_subtree
 from cobweb_team cimport Sum, Team, catch_up
@@ -100,7 +100,7 @@ cdef class Grower(Workspace):
         return {
             "threaded_steps": self.team.threaded_steps,
             "rare_items": self.inserter.tree.items.n_rare,
-            "sets_of_twins": self.inserter.tree.n_twins,
+            "sets_of_twins": self.inserter.tree.twins_formed,
         }
 
     def pack(self, rows, int threads):
@@ -203,7 +203,7 @@ cdef int advance(
 cdef class Router(Workspace):
     """A tree that stays as it is."""
 
-    cdef const int32_t* members
+    cdef bint spread_ties
     cdef Search** searches
     cdef int threads
 
@@ -215,8 +215,7 @@ cdef class Router(Workspace):
         start_tree(tree, view.n_nodes + 1, False)
         with nogil:
             load(tree, view)
-        self.members = line_up_twins(tree) if spread_ties else NULL
-        self.threads = threads
+        self.spread_ties, self.threads = spread_ties, threads
         self.searches = <Search**>allocate(&tree.arena, threads * sizeof(Search*))
         for thread in range(threads):
             self.searches[thread] = <Search*>allocate(&tree.arena, sizeof(Search))
@@ -232,7 +231,7 @@ cdef class Router(Workspace):
             leaves[i] = -1
             if row_length(&view, i):
                 leaves[i] = route(
-                    tree, self.searches[threadid()], &view, i, self.members, &equal[i]
+                    tree, self.searches[threadid()], &view, i, self.spread_ties, &equal[i]
                 )
 
 

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from cobweb_insert cimport Descent, Inserter, decide
 from cobweb_nodes cimport NONE, Tree
-from cobweb_search cimport find_candidates
+from cobweb_search cimport find_candidates, rank_candidates
 from cobweb_team cimport Sum, Team, sum_together
 
 cdef enum:
@@ -63,6 +63,6 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
             find_candidates(tree, &self.search, descent.node)
             for j in range(self.search.n_candidates):
                 common[j] = team.results[flight.start[i] + j]
-            decide(self, descent)
+            decide(self, descent, rank_candidates(tree, &self.search, &descent.row, True))
             team.split_decisions += dealt
     return 0

@@ -6,17 +6,20 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from arena cimport allocate
-from cobweb_items cimport Entries, Row
-from cobweb_nodes cimport (
-    NONE, Node, Pair, Tree, add_counts, add_row, adopt, all_children, copy_counts, drop_node,
-    list_child, new_leaf, new_node, place_of, set_totals, single_out, stands_for, twin_of,
-    unlist_child
+from cobweb_children cimport (
+    adopt, hand_over_children, join_twins, place_of, single_out, stands_for, sum_of_values,
+    unlist_child, widen_children
 )
-from cobweb_planes cimport overlap
-from cobweb_products cimport forget_pairs, pair_of, rare_product, update_pairs
+from cobweb_items cimport Row
+from cobweb_nodes cimport (
+    NONE, Node, Pair, Tree, add_counts, add_row_counts, copy_counts, drop_node, forget_pairs,
+    layers_under, new_leaf, new_node, repeat_rare, set_totals, widen
+)
+from cobweb_planes cimport layers_for, overlap
+from cobweb_products cimport pair_of, rare_product, update_pairs
 from cobweb_search cimport (
-    Search, best_candidate, equals_rows_of, find_candidates, lowest_tie, mark_rare, rare_at,
-    runner_up, score_gains, start_search, sum_common
+    Ranking, Search, equals_rows_of, find_candidates, mark_rare, rank_candidates, rare_at,
+    start_search
 )
 from cobweb_team cimport ADD, catch_up, change_counts
 
@@ -31,23 +34,18 @@ cdef struct Inserter:
     Tree tree
     Search search
     int64_t* common_of  # by node
-    int32_t* stack
 
 
 cdef inline int start_inserter(Inserter* self, int64_t longest_row) except -1 nogil:
     self.common_of = <int64_t*>allocate(&self.tree.arena, 8 * self.tree.capacity)
-    self.stack = <int32_t*>allocate(&self.tree.arena, 4 * self.tree.capacity)
     return start_search(&self.search, &self.tree, longest_row)
 
 
-cdef inline void repeat_rare(Tree* tree, int32_t leaf) noexcept nogil:
-    cdef Entries holders, rare = tree.extras[leaf].rare
-    cdef int64_t i, j
-    for i in range(rare.length):
-        rare.at[i].count += 1
-        holders = tree.items.holders[rare.at[i].key]
-        for j in range(holders.length):
-            holders.at[j].count += holders.at[j].key == leaf
+cdef inline int count_row(Tree* tree, Node* node, const Row* row, int64_t shared) except -1 nogil:
+    set_totals(node, node.size + 1, node.square + (2 * shared + row.length))
+    if layers_for(&tree.planes.shape, node.size) > layers_for(&tree.planes.shape, node.size - 1):
+        widen_children(tree, node, node.size)
+    return 0
 
 
 cdef inline int32_t new_parent(
@@ -56,7 +54,8 @@ cdef inline int32_t new_parent(
     """A node above a and b whose counts are a's and the row's; b is the row's leaf or a sibling."""
     cdef Node* first = &tree.nodes[a]
     cdef Node* second = &tree.nodes[b]
-    cdef int32_t node = new_node(tree, size, square, min(first.first, second.first))
+    cdef int32_t above = size if tree.parents[a] == NONE else tree.nodes[tree.parents[a]].size
+    cdef int32_t node = new_node(tree, size, square, min(first.first, second.first), above)
     copy_counts(tree, node, first)
     change_counts(&tree.planes, ADD, tree.nodes[node].counts, row.bits, 1)
     tree.nodes[node].children_value = first.value + second.value
@@ -65,13 +64,14 @@ cdef inline int32_t new_parent(
         tree.root = node
     else:
         place_of(&tree.nodes[tree.parents[a]], a)[0] = node
-    adopt(tree, node, a, NONE)
-    adopt(tree, node, b, NONE)
+    adopt(tree, node, a)
+    adopt(tree, node, b)
+    widen(tree, first, layers_under(tree, first.size, size))
     return node
 
 
 cdef inline int32_t enter(
-    Inserter* self, Descent* descent, int32_t child, int64_t common
+    Inserter* self, Descent* descent, int32_t child, int64_t common, int32_t parent_size
 ) except -1 nogil:
     """Gives the row to a child. Returns the node that then stands in the child's place."""
     cdef Tree* tree = &self.tree
@@ -81,11 +81,12 @@ cdef inline int32_t enter(
     cdef int32_t taker = child
     descent.node, descent.done, descent.value_before = child, node.n_children == 0, node.value
     if descent.done and not equals_rows_of(node, row, common + rare):
-        descent.node = new_leaf(tree, row)
+        descent.node = new_leaf(tree, row, node.size + 1)
         taker = new_parent(tree, row, child, descent.node, node.size + 1,
                            node.square + (2 * (common + rare) + row.length))
     else:
-        add_row(tree, node, row, common + rare)
+        add_row_counts(tree, node, row, parent_size)
+        count_row(tree, node, row, common + rare)
         if descent.done and row.n_rare:
             repeat_rare(tree, child)
     if tree.items.n_rare:
@@ -115,26 +116,21 @@ cdef inline int merge(
         tree.extras[a].rare_square + tree.extras[b].rare_square + descent.row.n_rare
         + 2 * (pair.rare + rare_at(&self.search, a) + rare_at(&self.search, b))
     )
-    return 0
+    return join_twins(tree, node, descent.node)
 
 
-cdef inline int split(Inserter* self, int32_t parent, int32_t child) except -1 nogil:
-    cdef Tree* tree = &self.tree
+cdef inline int split(Tree* tree, int32_t parent, int32_t child) except -1 nogil:
     cdef Node* node = &tree.nodes[parent]
-    cdef Node* gone = &tree.nodes[child]
-    cdef int32_t i
+    single_out(tree, node, child)
     forget_pairs(tree, parent, child)
     unlist_child(node, child)
-    for i in range(gone.n_listed):
-        list_child(tree, node, gone.listed[i])
-    for i in range(all_children(tree, child, self.stack)):
-        tree.parents[self.stack[i]] = parent
-    node.n_children += gone.n_children - 1
+    node.n_children -= 1
+    hand_over_children(tree, child, parent)
     drop_node(tree, child)
     return 0
 
 
-cdef inline void count_at_root(Inserter* self, Descent* descent) noexcept nogil:
+cdef inline int count_at_root(Inserter* self, Descent* descent) except -1 nogil:
     """No one scores the root, so its sum comes from its children's and its planes go unused."""
     cdef Node* root = &self.tree.nodes[descent.node]
     cdef int64_t shared = rare_at(&self.search, descent.node)
@@ -143,22 +139,11 @@ cdef inline void count_at_root(Inserter* self, Descent* descent) noexcept nogil:
     for i in range(root.n_listed):
         shared += self.search.common[i] * (stands_for(&self.tree, root.listed[i]) if twins else 1)
     descent.value_before = root.value
-    set_totals(root, root.size + 1, root.square + (2 * shared + descent.row.length))
+    return count_row(&self.tree, root, &descent.row, shared)
 
 
-cdef inline double sum_of_values(const Tree* tree, const Node* node) noexcept nogil:
-    cdef int32_t i
-    cdef double total = 0
-    cdef bint twins = node.n_listed < node.n_children
-    for i in range(node.n_listed):
-        total += tree.nodes[node.listed[i]].value * (
-            stands_for(tree, node.listed[i]) if twins else 1
-        )
-    return total
-
-
-cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
-    """One decision, from the candidates and their common sums in the search.
+cdef inline int decide(Inserter* self, Descent* descent, Ranking ranking) except -1 nogil:
+    """One decision, among the ranked candidates of the search.
 
     The scores are category utilities times the node's size, the row included.
     """
@@ -169,12 +154,12 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     cdef Node* node = &tree.nodes[parent]
     if descent.value_before < 0:
         count_at_root(self, descent)
-    cdef double lowest = lowest_tie(score_gains(tree, search, row), row)
-    cdef int32_t best = best_candidate(tree, search, lowest)
-    cdef int32_t second, child = search.candidates[best], k = node.n_children
+    cdef int64_t best = ranking.best, second = ranking.second
+    cdef int32_t child = search.candidates[best], k = node.n_children
     cdef Node* a = &tree.nodes[child]
     cdef Node* b
-    cdef double gain = search.gains[best], values = sum_of_values(tree, node)
+    cdef double gain = ranking.best_gain
+    cdef double values = ranking.values if node.n_listed == k else sum_of_values(tree, node)
     cdef double base = values - node.value, tolerance = 1e-12 * (values + node.value) / k
     cdef double joining = (base + gain) / k, alone = (base + row.length) / (k + 1)
     cdef double merging = -INFINITY, splitting = -INFINITY
@@ -189,7 +174,6 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     cdef int64_t shared = 0
     cdef double square = 0, merged_gain = 0, size, bound
     if k > 2:
-        second = runner_up(tree, search, row, best)
         b = &tree.nodes[search.candidates[second]]
         pair = pair_of(tree, parent, child, search.candidates[second], row, &uncached)
         shared = (search.common[best] + search.common[second]
@@ -203,7 +187,7 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
             if bound == 0:
                 pair.rare = 0
             elif (base + merged_gain) / (k - 1) >= highest - 2 * tolerance:
-                pair.rare = rare_product(tree, self.stack, pair.first, pair.second)
+                pair.rare = rare_product(tree, pair.first, pair.second)
         if pair.rare >= 0:
             square += 2 * pair.rare
             merged_gain = (square + (2 * shared + row.length)) / size - a.value - b.value
@@ -213,20 +197,22 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     cdef int32_t taker
     if joining >= highest:
         node.children_value = values + gain
-        if tree.n_twins:
+        if node.n_listed < k:
             single_out(tree, node, child)
-        taker = enter(self, descent, child, search.common[best])
+        taker = enter(self, descent, child, search.common[best], node.size)
         if tree.keeps_pairs:
             update_pairs(tree, search, self.common_of, parent, child, taker)
+        join_twins(tree, node, taker)
     elif alone >= highest:
         node.children_value = values + row.length
-        descent.node, descent.done = new_leaf(tree, row), True
-        adopt(tree, parent, descent.node, twin_of(tree, node, row.bits, row.length))
+        descent.node, descent.done = new_leaf(tree, row, node.size), True
+        adopt(tree, parent, descent.node)
+        join_twins(tree, node, descent.node)
     elif merging >= highest:
         node.children_value = values + merged_gain
         merge(self, descent, pair, square, shared)
     else:
-        split(self, parent, child)
+        split(tree, parent, child)
     return 0
 
 
@@ -237,12 +223,13 @@ cdef inline int begin(Inserter* self, Descent* descent) except -1 nogil:
     if tree.items.n_rare:
         mark_rare(tree, &self.search, &descent.row)
     if tree.root == NONE:
-        tree.root = new_leaf(tree, &descent.row)
+        tree.root = new_leaf(tree, &descent.row, 1)
         descent.node, descent.done = tree.root, True
     elif tree.nodes[tree.root].n_children == 0:
         catch_up(&tree.planes)
         enter(self, descent, tree.root,
-              overlap(&tree.planes.shape, tree.nodes[tree.root].counts, descent.row.bits))
+              overlap(&tree.planes.shape, tree.nodes[tree.root].counts, descent.row.bits),
+              tree.nodes[tree.root].size + 1)
     return 0
 
 
@@ -253,6 +240,5 @@ cdef inline int32_t insert(Inserter* self, Row row) except -1 nogil:
     begin(self, &descent)
     while not descent.done:
         find_candidates(&self.tree, &self.search, descent.node)
-        sum_common(&self.tree, &self.search, &descent.row)
-        decide(self, &descent)
+        decide(self, &descent, rank_candidates(&self.tree, &self.search, &descent.row, False))
     return descent.node

@@ -1,25 +1,26 @@
-# A growing tree: its nodes, and the links between them.
-#
-# Leaves of one row with the same length and common items are "twins": they score alike unless a
-# row shares a rare item with one. Under a wide node, only the first of them is listed.
+# A growing tree's nodes and their counts.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memset
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
-from arena cimport Arena, allocate, make_room, drop_list, rewind
+from arena cimport Arena, allocate, drop_list, make_room, rewind
 from cobweb_items cimport Entries, Entry, Items, Row
 from cobweb_planes cimport Counts, layers_for, planes_for, set_shape
-from cobweb_team cimport ADD, COPY, DISCARD, Planes, catch_up, change_counts, new_counts
+from cobweb_team cimport ADD, COPY, DISCARD, Planes, change_counts, new_counts
 
 cdef enum:
     NONE = -1
-    TWINS_FROM = 12  # listed children
 
 # The dot product of two siblings' counts, in its two parts; a negative part is not known.
 cdef struct Pair:
     int32_t first, second
     double common, rare
     double padding
+
+# See cobweb_children.pxd.
+cdef struct Twins:
+    int32_t* heap  # the earliest on top
+    int64_t size
 
 # What a decision reads of each child: one cache line.
 cdef struct Node:
@@ -34,10 +35,8 @@ cdef struct Extra:
     double rare_square  # no less than the rare items' part of Q
     Entries rare  # of a leaf: (item, count)
     Pair* pairs  # among the children
-    int32_t n_pairs, twins, next_twin, previous_twin
-
-cdef struct Twins:
-    int32_t head, tail, size, start
+    Twins* twins
+    int32_t n_pairs, place_in_heap
 
 cdef struct Tree:
     Arena arena
@@ -46,9 +45,9 @@ cdef struct Tree:
     Node* nodes
     Extra* extras
     int32_t* parents
-    Twins* twins
-    int32_t root, n_nodes, n_twins, unused  # unused nodes are linked through `parents`
-    int64_t capacity
+    int32_t* stack  # room for every node
+    int32_t root, n_nodes, unused  # unused nodes are linked through `parents`
+    int64_t capacity, twins_formed
     bint keeps_pairs
 
 
@@ -61,10 +60,10 @@ cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) exc
     tree.capacity = capacity
     tree.nodes = <Node*>allocate(&tree.arena, capacity * sizeof(Node))
     tree.extras = <Extra*>allocate(&tree.arena, capacity * sizeof(Extra))
-    tree.parents = <int32_t*>allocate(&tree.arena, capacity * sizeof(int32_t))
-    tree.twins = NULL
-    tree.root, tree.unused, tree.n_nodes, tree.n_twins = NONE, NONE, 0, 0
-    tree.keeps_pairs = tree.items.n_rare > 0 or tree.planes.shape.width > 4
+    tree.parents = <int32_t*>allocate(&tree.arena, 4 * capacity)
+    tree.stack = <int32_t*>allocate(&tree.arena, 4 * capacity)
+    tree.root, tree.unused, tree.n_nodes, tree.twins_formed = NONE, NONE, 0, 0
+    tree.keeps_pairs = tree.items.n_rare > 0 or tree.planes.shape.log_depth == 0
     return 0
 
 
@@ -72,8 +71,13 @@ cdef inline void set_totals(Node* node, int32_t size, double square) noexcept no
     node.size, node.square, node.value = size, square, square / size
 
 
+cdef inline int32_t layers_under(Tree* tree, int32_t size, int32_t parent_size) noexcept nogil:
+    """Narrow counts have their parent's layers, so that loops over siblings are all alike."""
+    return layers_for(&tree.planes.shape, parent_size if tree.planes.shape.log_depth else size)
+
+
 cdef inline int32_t new_node(
-    Tree* tree, int32_t size, double square, int32_t first
+    Tree* tree, int32_t size, double square, int32_t first, int32_t parent_size
 ) except -1 nogil:
     """A node without links, whose counts are still to be set."""
     cdef int32_t index = tree.unused
@@ -83,10 +87,10 @@ cdef inline int32_t new_node(
     else:
         tree.unused = tree.parents[index]
     cdef Node* node = &tree.nodes[index]
-    new_counts(&tree.planes, &node.counts, layers_for(&tree.planes.shape, size))
+    new_counts(&tree.planes, &node.counts, layers_under(tree, size, parent_size))
     node.listed, node.n_listed, node.n_children, node.first = NULL, 0, 0, first
     set_totals(node, size, square)
-    tree.extras[index] = Extra(0, Entries(NULL, 0), NULL, 0, NONE, NONE, NONE)
+    memset(&tree.extras[index], 0, sizeof(Extra))
     tree.parents[index] = NONE
     return index
 
@@ -109,15 +113,22 @@ cdef inline void add_counts(Tree* tree, int32_t target, const Node* source) noex
                   planes_for(source.size))
 
 
-cdef inline int add_row(Tree* tree, Node* node, const Row* row, int64_t overlap) except -1 nogil:
+cdef inline int widen(Tree* tree, Node* node, int32_t layers) except -1 nogil:
     cdef Counts old = node.counts
-    cdef int32_t layers = layers_for(&tree.planes.shape, node.size + 1)
     if layers > old.layers:
         new_counts(&tree.planes, &node.counts, layers)
         change_counts(&tree.planes, COPY, node.counts, old.words, planes_for(node.size))
         change_counts(&tree.planes, DISCARD, old, NULL, 0)
-    change_counts(&tree.planes, ADD, node.counts, row.bits, 1)
-    set_totals(node, node.size + 1, node.square + (2 * overlap + row.length))
+    return 0
+
+
+cdef inline int add_row_counts(
+    Tree* tree, Node* node, const Row* row, int32_t parent_size
+) except -1 nogil:
+    cdef int32_t layers = layers_under(tree, node.size + 1, parent_size)
+    if layers > node.counts.layers:
+        widen(tree, node, layers)
+    change_counts(&tree.planes, ADD, Counts(node.counts.words, layers), row.bits, 1)
     return 0
 
 
@@ -133,8 +144,19 @@ cdef inline int hold_rare(Tree* tree, int32_t leaf, uint32_t item, int32_t count
     return append_entry(tree, &tree.extras[leaf].rare, Entry(item, count))
 
 
-cdef inline int32_t new_leaf(Tree* tree, const Row* row) except -1 nogil:
-    cdef int32_t i, leaf = new_node(tree, 1, row.length, row.turn)
+cdef inline void repeat_rare(Tree* tree, int32_t leaf) noexcept nogil:
+    """Counts the leaf's rare items once more."""
+    cdef Entries holders, rare = tree.extras[leaf].rare
+    cdef int64_t i, j
+    for i in range(rare.length):
+        rare.at[i].count += 1
+        holders = tree.items.holders[rare.at[i].key]
+        for j in range(holders.length):
+            holders.at[j].count += holders.at[j].key == leaf
+
+
+cdef inline int32_t new_leaf(Tree* tree, const Row* row, int32_t parent_size) except -1 nogil:
+    cdef int32_t i, leaf = new_node(tree, 1, row.length, row.turn, parent_size)
     change_counts(&tree.planes, COPY, tree.nodes[leaf].counts, row.bits, 1)
     tree.extras[leaf].rare_square = row.n_rare
     for i in range(row.n_rare):
@@ -142,99 +164,10 @@ cdef inline int32_t new_leaf(Tree* tree, const Row* row) except -1 nogil:
     return leaf
 
 
-cdef inline int list_child(Tree* tree, Node* parent, int32_t child) except -1 nogil:
-    make_room(&tree.arena, &parent.listed, parent.n_listed * sizeof(int32_t))
-    parent.listed[parent.n_listed] = child
-    parent.n_listed += 1
-    return 0
-
-
-cdef inline int32_t* place_of(const Node* parent, int32_t child) noexcept nogil:
-    cdef int32_t* place = parent.listed
-    while place[0] != child:
-        place += 1
-    return place
-
-
-cdef inline void unlist_child(Node* parent, int32_t child) noexcept nogil:
-    place_of(parent, child)[0] = parent.listed[parent.n_listed - 1]
-    parent.n_listed -= 1
-
-
-cdef inline int adopt(Tree* tree, int32_t parent, int32_t child, int32_t twin) except -1 nogil:
-    """Adds a last child, behind a listed twin if it has one."""
-    cdef Extra* extras = tree.extras
-    tree.parents[child] = parent
-    tree.nodes[parent].n_children += 1
-    if twin == NONE:
-        return list_child(tree, &tree.nodes[parent], child)
-    if extras[twin].twins == NONE:
-        make_room(&tree.arena, &tree.twins, tree.n_twins * sizeof(Twins))
-        tree.twins[tree.n_twins] = Twins(twin, twin, 1, 0)
-        extras[twin].twins = tree.n_twins
-        tree.n_twins += 1
-    cdef Twins* twins = &tree.twins[extras[twin].twins]
-    extras[child].twins, extras[child].previous_twin = extras[twin].twins, twins.tail
-    extras[twins.tail].next_twin = child
-    twins.tail = child
-    twins.size += 1
-    return 0
-
-
-cdef inline int single_out(Tree* tree, Node* parent, int32_t child) except -1 nogil:
-    """Takes a child that is about to change from among its twins, and lists it."""
-    cdef Extra* extra = &tree.extras[child]
-    if extra.twins == NONE:
-        return 0
-    cdef Twins* twins = &tree.twins[extra.twins]
-    twins.size -= 1
-    if extra.next_twin == NONE:
-        twins.tail = extra.previous_twin
-    else:
-        tree.extras[extra.next_twin].previous_twin = extra.previous_twin
-    if extra.previous_twin != NONE:
-        tree.extras[extra.previous_twin].next_twin = extra.next_twin
-        list_child(tree, parent, child)
-    elif extra.next_twin != NONE:
-        twins.head = extra.next_twin
-        list_child(tree, parent, twins.head)
-    extra.twins, extra.next_twin, extra.previous_twin = NONE, NONE, NONE
-    return 0
-
-
-cdef inline int32_t stands_for(const Tree* tree, int32_t listed) noexcept nogil:
-    cdef int32_t twins = tree.extras[listed].twins
-    return 1 if twins == NONE else tree.twins[twins].size
-
-
-cdef inline int32_t twin_of(
-    Tree* tree, const Node* parent, const uint64_t* bits, double length
-) noexcept nogil:
-    """The listed child that is a twin of a row with these bits, if the parent is wide enough."""
+cdef inline void forget_pairs(Tree* tree, int32_t parent, int32_t child) noexcept nogil:
+    cdef Extra* extra = &tree.extras[parent]
     cdef int32_t i
-    cdef const Node* child
-    if parent.n_listed < TWINS_FROM:
-        return NONE
-    catch_up(&tree.planes)
-    for i in range(parent.n_listed - 1, -1, -1):
-        child = &tree.nodes[parent.listed[i]]
-        if child.size == 1 and child.square == length:
-            if memcmp(child.counts.words, bits, 8 * tree.planes.shape.width) == 0:
-                return parent.listed[i]
-    return NONE
-
-
-cdef inline int32_t all_children(const Tree* tree, int32_t parent, int32_t* found) noexcept nogil:
-    cdef const Node* node = &tree.nodes[parent]
-    cdef int32_t i, child, count = 0
-    if node.n_listed == node.n_children:
-        for i in range(node.n_listed):
-            found[i] = node.listed[i]
-        return node.n_listed
-    for i in range(node.n_listed):
-        child = node.listed[i]
-        while child != NONE:
-            found[count] = child
-            count += 1
-            child = tree.extras[child].next_twin
-    return count
+    for i in range(extra.n_pairs - 1, -1, -1):
+        if extra.pairs[i].first == child or extra.pairs[i].second == child:
+            extra.n_pairs -= 1
+            extra.pairs[i] = extra.pairs[extra.n_pairs]

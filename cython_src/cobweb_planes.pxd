@@ -56,6 +56,7 @@ cdef enum:
 cdef struct Shape:
     int64_t width  # words in a plane: 2, 4 or a multiple of WIDEST
     int log_depth  # a layer has 2^log_depth planes
+    uint64_t depth[WIDEST]  # the same, in every lane
     uint64_t plane_of_lane[WIDEST]
 
 cdef struct Counts:
@@ -71,7 +72,7 @@ cdef inline void set_shape(Shape* shape, int64_t n_bits, bint whole_vectors) noe
         shape.width = max(n_bits + 64 * WIDEST - 1, 64 * WIDEST) // (64 * WIDEST) * WIDEST
     shape.log_depth = 63 - leading_zeros(max(LANES // shape.width, 1))
     for lane in range(WIDEST):
-        shape.plane_of_lane[lane] = lane // shape.width
+        shape.depth[lane], shape.plane_of_lane[lane] = 1 << shape.log_depth, lane // shape.width
 
 
 cdef inline int32_t planes_for(int64_t size) noexcept nogil:
@@ -80,6 +81,13 @@ cdef inline int32_t planes_for(int64_t size) noexcept nogil:
 
 cdef inline int32_t layers_for(const Shape* shape, int64_t size) noexcept nogil:
     return ((planes_for(size) - 1) >> shape.log_depth) + 1
+
+
+cdef inline Counts as_sibling(const Shape* shape, Counts counts, int32_t layers) noexcept nogil:
+    """Narrow siblings have at least their parent's layers, so that their loops are alike."""
+    if shape.log_depth:
+        counts.layers = layers
+    return counts
 
 
 cdef inline int64_t words_in(const Shape* shape, int32_t layers) noexcept nogil:
@@ -116,7 +124,23 @@ cdef inline int64_t overlap(const Shape* shape, Counts counts, const uint64_t* r
     while layer:
         layer -= 1
         both = layers[layer] & repeated
-        total = (total << <uint64_t>(1 << shape.log_depth)) + count_bits(both)
+        total = (total << (<const Lanes*>shape.depth)[0]) + count_bits(both)
+    total = total << (<const Lanes*>shape.plane_of_lane)[0]
+    return sum_lanes(total)
+
+
+cdef inline int64_t layered_product(const Shape* shape, Counts large, Counts small) noexcept nogil:
+    cdef Lanes both, plane, part, total = NO_BITS
+    cdef int64_t i, j, k, depth = 1 << shape.log_depth
+    for i in range(small.layers):
+        for j in range(large.layers):
+            part = NO_BITS
+            for k in range(4):
+                if k < depth:
+                    plane = repeat(small.words + i * LANES + k * shape.width, shape.width)
+                    both = (<const Lanes*>large.words)[j] & plane
+                    part = part + (count_bits(both) << <uint64_t>k)
+            total = total + (part << <uint64_t>((i + j) << shape.log_depth))
     total = total << (<const Lanes*>shape.plane_of_lane)[0]
     return sum_lanes(total)
 

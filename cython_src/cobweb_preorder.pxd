@@ -4,11 +4,10 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from cobweb_insert cimport Inserter, sum_of_values
+from cobweb_children cimport adopt, all_children, join_twins, sum_of_values
+from cobweb_insert cimport Inserter
 from cobweb_items cimport FEW_ITEMS, RARE, Items, notice
-from cobweb_nodes cimport (
-    NONE, Node, Tree, add_counts, adopt, all_children, hold_rare, new_node, twin_of
-)
+from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, new_node
 from cobweb_planes cimport words_in
 from cobweb_products cimport common_product
 from cobweb_record cimport Record, Seed
@@ -43,11 +42,12 @@ cdef inline int load_leaf(Tree* tree, Seed seed, int32_t leaf) except -1 nogil:
 
 cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
     """Fills an empty tree that has no team yet. Nodes keep their numbers."""
-    cdef int32_t index, child, twin
+    cdef int32_t index, child
     cdef Node* node
     for index in range(seed.n_nodes):
         new_node(tree, seed.records[index].size, seed.records[index].square,
-                 seed.records[index].first)
+                 seed.records[index].first,
+                 seed.records[index - seed.records[index].up if index else 0].size)
     for index in range(seed.n_nodes - 1, -1, -1):
         node = &tree.nodes[index]
         memset(node.counts.words, 0, 8 * words_in(&tree.planes.shape, node.counts.layers))
@@ -55,10 +55,8 @@ cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
         child = index + 1
         while child < index + seed.records[index].extent:
             add_counts(tree, index, &tree.nodes[child])
-            twin = NONE
-            if tree.nodes[child].size == 1:
-                twin = twin_of(tree, node, tree.nodes[child].counts.words, tree.nodes[child].square)
-            adopt(tree, index, child, twin)
+            adopt(tree, index, child)
+            join_twins(tree, node, child)
             child += seed.records[child].extent
         node.children_value = sum_of_values(tree, node)
         if tree.items.n_rare:
@@ -86,9 +84,9 @@ cdef inline int32_t export(Inserter* self, Record* records, int32_t* position) n
         records[written] = Record(written - position[tree.parents[index]] if written else 0, 1,
                                   node.size, node.first, node.square)
         written += 1
-        count = all_children(tree, index, self.stack)
+        count = all_children(tree, node, tree.stack)
         for i in range(count):
-            key, j = <int64_t>tree.nodes[self.stack[i]].first << 32 | self.stack[i], height + i
+            key, j = <int64_t>tree.nodes[tree.stack[i]].first << 32 | tree.stack[i], height + i
             while count <= 32 and j > height and stack[j - 1] < key:
                 stack[j] = stack[j - 1]
                 j -= 1

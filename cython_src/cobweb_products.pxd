@@ -3,14 +3,18 @@
 from libc.stdint cimport int32_t, int64_t
 
 from arena cimport make_room
-from cobweb_items cimport Entries, Row
-from cobweb_nodes cimport NONE, Extra, Node, Pair, Tree, all_children
-from cobweb_planes cimport planes_for
+from cobweb_children cimport all_children
+from cobweb_items cimport Entries, Entry, Row
+from cobweb_nodes cimport Extra, Node, Pair, Tree
+from cobweb_planes cimport Counts, Shape, layered_product, layers_for, planes_for
 from cobweb_search cimport Search, rare_at
 from cobweb_team cimport dot_product
 from common cimport mix
 
+# Climbing from a leaf to one of the two siblings costs about as much as sweeping a row.
 cdef enum Sweep:
+    COUNT_HOLDERS
+    CLIMB_FROM_HOLDERS
     SCATTER
     GATHER
     CLEAR
@@ -22,32 +26,54 @@ cdef inline double common_product(Tree* tree, const Node* a, const Node* b) exce
     return dot_product(&tree.planes, a.counts, b.counts, planes_for(b.size))
 
 
-cdef inline double sweep_rare(Tree* tree, int32_t* stack, int32_t node, Sweep sweep) noexcept nogil:
+cdef inline int64_t count_below(const Tree* tree, int32_t node, int32_t item) noexcept nogil:
+    cdef Entries holders = tree.items.holders[item]
+    cdef int64_t i, count = 0
+    cdef int32_t above
+    for i in range(holders.length):
+        above = holders.at[i].key
+        while tree.nodes[above].size < tree.nodes[node].size:
+            above = tree.parents[above]
+        count += holders.at[i].count if above == node else 0
+    return count
+
+
+cdef inline double sweep_rare(Tree* tree, int32_t node, Sweep sweep, int32_t other) noexcept nogil:
     """Visits the rare items of the leaves below a node."""
     cdef int32_t* tally = tree.items.tally
+    cdef int32_t* stack = tree.stack
     cdef int64_t i, height = 1
-    cdef double product = 0
+    cdef double total = 0
     cdef Entries rare
+    cdef Entry entry
     stack[0] = node
     while height:
         height -= 1
         node = stack[height]
-        height += all_children(tree, node, stack + height)
+        height += all_children(tree, &tree.nodes[node], stack + height)
         rare = tree.extras[node].rare
         for i in range(rare.length):
-            if sweep == GATHER:
-                product += <double>tally[rare.at[i].key] * rare.at[i].count
+            entry = rare.at[i]
+            if sweep == COUNT_HOLDERS:
+                total += tree.items.holders[entry.key].length
+            elif sweep == CLIMB_FROM_HOLDERS:
+                total += <double>count_below(tree, other, entry.key) * entry.count
+            elif sweep == GATHER:
+                total += <double>tally[entry.key] * entry.count
             else:
-                tally[rare.at[i].key] += rare.at[i].count if sweep == SCATTER else -rare.at[i].count
-    return product
+                tally[entry.key] += entry.count if sweep == SCATTER else -entry.count
+    return total
 
 
-cdef inline double rare_product(Tree* tree, int32_t* stack, int32_t a, int32_t b) noexcept nogil:
+cdef inline double rare_product(Tree* tree, int32_t a, int32_t b) noexcept nogil:
     if tree.nodes[a].size > tree.nodes[b].size:
         a, b = b, a
-    sweep_rare(tree, stack, a, SCATTER)
-    cdef double product = sweep_rare(tree, stack, b, GATHER)
-    sweep_rare(tree, stack, a, CLEAR)
+    if tree.nodes[b].size > 8 * tree.nodes[a].size:
+        if sweep_rare(tree, a, COUNT_HOLDERS, b) < tree.nodes[b].size:
+            return sweep_rare(tree, a, CLIMB_FROM_HOLDERS, b)
+    sweep_rare(tree, a, SCATTER, b)
+    cdef double product = sweep_rare(tree, b, GATHER, a)
+    sweep_rare(tree, a, CLEAR, b)
     return product
 
 
@@ -58,10 +84,14 @@ cdef inline Pair* pair_of(
     cdef Extra* extra = &tree.extras[parent]
     cdef Pair* pair = uncached
     cdef int32_t i
-    if a > b:
-        a, b = b, a
-    # Twins are left out: a cached pair is kept up from the sums of the listed children.
-    if tree.keeps_pairs and tree.extras[a].twins == NONE and tree.extras[b].twins == NONE:
+    cdef const Shape* shape = &tree.planes.shape
+    cdef int32_t layers = layers_for(shape, tree.nodes[parent].size)
+    if not tree.keeps_pairs and shape.log_depth:
+        pair.first, pair.second, pair.rare = a, b, 0
+        pair.common = layered_product(shape, Counts(tree.nodes[a].counts.words, layers), Counts(tree.nodes[b].counts.words, layers))
+        return pair
+    a, b = min(a, b), max(a, b)
+    if tree.keeps_pairs and tree.extras[a].twins == NULL and tree.extras[b].twins == NULL:
         for i in range(extra.n_pairs):
             if extra.pairs[i].first == a and extra.pairs[i].second == b:
                 return &extra.pairs[i]
@@ -97,12 +127,3 @@ cdef inline void update_pairs(
             pair.common += common_of[sibling]
             if pair.rare >= 0:
                 pair.rare += rare_at(search, sibling)
-
-
-cdef inline void forget_pairs(Tree* tree, int32_t parent, int32_t child) noexcept nogil:
-    cdef Extra* extra = &tree.extras[parent]
-    cdef int32_t i
-    for i in range(extra.n_pairs - 1, -1, -1):
-        if extra.pairs[i].first == child or extra.pairs[i].second == child:
-            extra.n_pairs -= 1
-            extra.pairs[i] = extra.pairs[extra.n_pairs]

@@ -2,59 +2,46 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from arena cimport allocate
 from cobweb_items cimport Row
-from cobweb_nodes cimport NONE, Tree
+from cobweb_nodes cimport NONE, Tree, Twins
 from cobweb_planes cimport overlap
 from cobweb_search cimport (
-    Search, best_candidate, equals_rows_of, find_candidates, load_row, lowest_tie, mark_rare,
-    rare_at, score_gains, sum_common
+    Ranking, Search, equals_rows_of, find_candidates, gain_of, load_row, mark_rare,
+    rank_candidates, rare_at, rounding_of
 )
 from common cimport RowsView, item_at, mix
 
 
-cdef inline int32_t* line_up_twins(Tree* tree) except NULL nogil:
-    """Each set of twins side by side, from its `start`, so that one can be drawn at random."""
-    cdef int32_t* members = <int32_t*>allocate(&tree.arena, 4 * tree.n_nodes)
-    cdef int32_t i, node, count = 0
-    for i in range(tree.n_twins):
-        tree.twins[i].start, node = count, tree.twins[i].head
-        while node != NONE:
-            members[count] = node
-            count += 1
-            node = tree.extras[node].next_twin
-    return members
-
-
 cdef inline int32_t draw_tie(
-    const Tree* tree, const Search* search, const int32_t* members, double lowest,
-    uint64_t lot
+    const Tree* tree, const Search* search, const Row* row, double lowest, uint64_t lot
 ) noexcept nogil:
-    """One of the tied children, each as likely as the others."""
-    cdef int32_t i, child, twins, ties, count = 0
-    cdef int32_t drawn = NONE
+    """One of the children that gain at least `lowest`, or of the twins that they stand for."""
+    cdef int32_t i, child, drawn = NONE
+    cdef uint64_t ties, count = 0
+    cdef const Twins* twins
     for i in range(search.n_candidates):
         child = search.candidates[i]
-        if search.gains[i] < lowest:
+        if gain_of(&tree.nodes[child], row, search.common[i] + rare_at(search, child)) < lowest:
             continue
         twins, ties = tree.extras[child].twins, 1
-        if twins != NONE and not rare_at(search, child):
-            ties = tree.twins[twins].size
-            child = members[tree.twins[twins].start + lot % ties]
+        if twins and not rare_at(search, child):
+            ties = twins.size
+            child = twins.heap[lot % ties]
         count += ties
         lot = mix(lot)
-        if lot % count < <uint64_t>ties:
+        if lot % count < ties:
             drawn = child
     return drawn
 
 
 cdef inline int32_t route(
-    const Tree* tree, Search* search, const RowsView* rows, int64_t index, const int32_t* members,
+    const Tree* tree, Search* search, const RowsView* rows, int64_t index, bint spread_ties,
     uint8_t* equal
 ) noexcept nogil:
-    """The row's leaf. With `members`, a hash of the row's items settles ties."""
+    """The row's leaf. To spread ties is to settle them by a hash of the row's items."""
     cdef Row row = load_row(tree, search, rows, index)
-    cdef int32_t i, ties, best, node = tree.root
+    cdef Ranking ranking
+    cdef int32_t node = tree.root
     cdef int64_t entry
     cdef uint64_t lot = 0
     cdef double lowest
@@ -62,20 +49,15 @@ cdef inline int32_t route(
         mark_rare(tree, search, &row)
     while tree.nodes[node].n_children:
         find_candidates(tree, search, node)
-        sum_common(tree, search, &row)
-        lowest, ties, best = lowest_tie(score_gains(tree, search, &row), &row), 0, 0
-        for i in range(search.n_candidates):
-            ties += search.gains[i] >= lowest
-            best += i & -<int32_t>(search.gains[i] >= lowest)
-        if ties == 1:
-            node = search.candidates[best]
-        elif members == NULL:
-            node = search.candidates[best_candidate(tree, search, lowest)]
-        else:
-            if lot == 0:
-                for entry in range(rows.offsets[index], rows.offsets[index + 1]):
-                    lot = mix(lot + item_at(rows, entry))
-            node = draw_tie(tree, search, members, lowest, mix(lot + node))
+        ranking = rank_candidates(tree, search, &row, False)
+        lowest = ranking.best_gain - rounding_of(ranking.best_gain, &row)
+        if not spread_ties or ranking.second_gain < lowest:
+            node = search.candidates[ranking.best]
+            continue
+        if lot == 0:
+            for entry in range(rows.offsets[index], rows.offsets[index + 1]):
+                lot = mix(lot + item_at(rows, entry))
+        node = draw_tie(tree, search, &row, lowest, mix(lot + node))
     equal[0] = equals_rows_of(
         &tree.nodes[node], &row,
         overlap(&tree.planes.shape, tree.nodes[node].counts, row.bits) + rare_at(search, node),

@@ -5,19 +5,23 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from arena cimport allocate, allocate_zeros
 from cobweb_items cimport Entries, Row, pack_row
-from cobweb_nodes cimport NONE, Node, Tree
-from cobweb_planes cimport overlap
-from common cimport RowsView, row_items, row_length
+from cobweb_nodes cimport NONE, Node, Tree, Twins
+from cobweb_planes cimport Shape, as_sibling, layers_for, overlap
+from common cimport RowsView, prefetch, row_items, row_length
+
+cdef struct Ranking:
+    int64_t best, second  # places among the candidates
+    double best_gain, second_gain
+    double values  # the candidates' sum of Q / n
 
 # One thread's working space.
 cdef struct Search:
     const int32_t* candidates
-    int32_t n_candidates
+    int32_t n_candidates, layers
     int64_t* common  # by candidate: its counts of the row's common items, summed
-    double* gains  # by candidate: how its value would rise with the row
     int64_t* rare  # by node: its counts of the row's rare items, summed; zeros between rows
-    int32_t* marked  # the nodes where `rare` is not zero, leaves first
-    int32_t n_marked, n_marked_leaves
+    int32_t* marked  # the nodes where `rare` is not zero
+    int32_t n_marked
     int32_t* spare_nodes
     uint32_t* items
     uint32_t* rare_items
@@ -27,14 +31,13 @@ cdef struct Search:
 cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) except -1 nogil:
     cdef int64_t nodes = tree.capacity
     search.common = <int64_t*>allocate(&tree.arena, 8 * nodes)
-    search.gains = <double*>allocate(&tree.arena, 8 * nodes)
     search.rare = <int64_t*>allocate_zeros(&tree.arena, 8 * nodes if tree.items.n_rare else 0)
     search.marked = <int32_t*>allocate(&tree.arena, 4 * nodes)
     search.spare_nodes = <int32_t*>allocate(&tree.arena, 4 * nodes)
     search.items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.rare_items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width)
-    search.n_marked, search.n_marked_leaves = 0, 0
+    search.n_marked = 0
     return 0
 
 
@@ -62,9 +65,9 @@ cdef inline void mark_rare(const Tree* tree, Search* search, const Row* row) noe
             marked[count] = node
             count += rare[node] == 0
             rare[node] += holders.at[j].count
-    search.n_marked_leaves = count
+    cdef int64_t n_leaves = count
     # List each ancestor once, after its parent, with a 1 that says so.
-    for i in range(search.n_marked_leaves):
+    for i in range(n_leaves):
         low, node = count, parents[marked[i]]
         while node != NONE and rare[node] == 0:
             rare[node], marked[count] = 1, node
@@ -74,7 +77,7 @@ cdef inline void mark_rare(const Tree* tree, Search* search, const Row* row) noe
             marked[low + j], marked[count - 1 - j] = marked[count - 1 - j], marked[low + j]
         if parents[marked[i]] != NONE:
             rare[parents[marked[i]]] += rare[marked[i]]
-    for i in range(count - 1, search.n_marked_leaves - 1, -1):
+    for i in range(count - 1, n_leaves - 1, -1):
         node = marked[i]
         rare[node] -= 1
         if parents[node] != NONE:
@@ -89,77 +92,75 @@ cdef inline int64_t rare_at(const Search* search, int32_t node) noexcept nogil:
 cdef inline void find_candidates(const Tree* tree, Search* search, int32_t parent) noexcept nogil:
     """The listed children; then of the others, all that could be one of the best two."""
     cdef const Node* node = &tree.nodes[parent]
-    cdef int32_t i, child, count = node.n_listed
+    cdef const Twins* twins
+    cdef int32_t i, j, child, count = node.n_listed
     cdef int32_t* found = search.spare_nodes
     search.candidates, search.n_candidates = node.listed, count
+    search.layers = layers_for(&tree.planes.shape, node.size)
     if count == node.n_children:
         return
     for i in range(node.n_listed):
         found[i] = node.listed[i]
-        child = tree.extras[node.listed[i]].next_twin
-        if child != NONE and not rare_at(search, child):
-            found[count] = child
-            count += 1
-    for i in range(search.n_marked_leaves):
+        twins = tree.extras[node.listed[i]].twins
+        # The two earliest of a heap are among its first three.
+        for j in range(1, min(twins.size, 3) if twins else 0):
+            found[count] = twins.heap[j]
+            count += not rare_at(search, twins.heap[j])
+    for i in range(search.n_marked):
         child = search.marked[i]
-        if tree.parents[child] == parent and tree.extras[child].previous_twin != NONE:
+        if tree.parents[child] == parent and tree.extras[child].place_in_heap:
             found[count] = child
             count += 1
     search.candidates, search.n_candidates = found, count
 
 
-cdef inline void sum_common(const Tree* tree, Search* search, const Row* row) noexcept nogil:
-    cdef int32_t i
-    for i in range(search.n_candidates):
-        search.common[i] = overlap(
-            &tree.planes.shape, tree.nodes[search.candidates[i]].counts, row.bits
-        )
+cdef inline double gain_of(const Node* child, const Row* row, int64_t shared) noexcept nogil:
+    """How much the child's Q / n would rise with the row."""
+    return (2 * shared + row.length - child.value) * (1.0 / (child.size + 1))
 
 
-cdef inline double score_gains(const Tree* tree, Search* search, const Row* row) noexcept nogil:
-    """Fills the gains, and returns the highest."""
-    cdef int32_t i
-    cdef const Node* child
-    cdef int64_t shared
-    cdef double gain, highest = -INFINITY
-    for i in range(search.n_candidates):
-        child = &tree.nodes[search.candidates[i]]
-        shared = search.common[i] + rare_at(search, search.candidates[i])
-        gain = (2 * shared + row.length - child.value) * (1.0 / (child.size + 1))
-        search.gains[i] = gain
-        highest = max(gain, highest)
-    return highest
-
-
-cdef inline double lowest_tie(double gain, const Row* row) noexcept nogil:
+cdef inline double rounding_of(double gain, const Row* row) noexcept nogil:
     """A gain's terms add up to no more than its magnitude and four times the row's length."""
-    return gain - 1e-12 * (fabs(gain) + 4.0 * row.length)
+    return 1e-12 * (fabs(gain) + 4.0 * row.length)
 
 
-cdef inline int32_t best_candidate(
-    const Tree* tree, const Search* search, double lowest
+cdef inline int64_t pick(int64_t mask, int64_t a, int64_t b) noexcept nogil:
+    return b ^ ((a ^ b) & mask)
+
+
+cdef inline Ranking rank_candidates(
+    const Tree* tree, const Search* search, const Row* row, bint summed
 ) noexcept nogil:
-    """Of the candidates that gain this much: the one with most rows, then the earliest."""
-    cdef int32_t i, best = 0
-    cdef int64_t rank, best_rank = 0
+    """Fills the common sums, unless they are `summed`, and finds the best two candidates.
+
+    Ties go to more rows, then to the earliest. No branch here depends on a score.
+    """
+    cdef int64_t i, common, rank, best = 0, second = 0, best_rank = 0, second_rank = 0
+    cdef int64_t beats_best, beats_second
+    cdef double gain, low, high, best_gain = -INFINITY, second_gain = -INFINITY, values = 0
     cdef const Node* child
+    cdef const Shape* shape = &tree.planes.shape
     for i in range(search.n_candidates):
         child = &tree.nodes[search.candidates[i]]
-        rank = ((<int64_t>child.size << 32) - child.first) & -<int64_t>(search.gains[i] >= lowest)
-        best = i if rank > best_rank else best
-        best_rank = max(rank, best_rank)
-    return best
-
-
-cdef inline int32_t runner_up(
-    const Tree* tree, Search* search, const Row* row, int32_t best
-) noexcept nogil:
-    cdef int32_t i
-    cdef double highest = -INFINITY
-    search.gains[best] = -INFINITY
-    for i in range(search.n_candidates):
-        highest = max(search.gains[i], highest)
-    return best_candidate(tree, search, lowest_tie(highest, row))
+        prefetch(child.listed)
+        common = search.common[i] if summed else overlap(
+            shape, as_sibling(shape, child.counts, search.layers), row.bits
+        )
+        search.common[i] = common
+        gain = gain_of(child, row, common + rare_at(search, search.candidates[i]))
+        low, high = gain - rounding_of(gain, row), gain + rounding_of(gain, row)
+        rank = (<int64_t>child.size << 32) - child.first
+        beats_best = -<int64_t>((low > best_gain) | ((high >= best_gain) & (rank > best_rank)))
+        beats_second = -<int64_t>(
+            (low > second_gain) | ((high >= second_gain) & (rank > second_rank))
+        )
+        second = pick(beats_best, best, pick(beats_second, i, second))
+        second_rank = pick(beats_best, best_rank, pick(beats_second, rank, second_rank))
+        best, best_rank = pick(beats_best, i, best), pick(beats_best, rank, best_rank)
+        second_gain = max(second_gain, min(gain, best_gain))
+        best_gain = max(gain, best_gain)
+        values += child.value
+    return Ranking(best, second, best_gain, second_gain, values)
 
 
 cdef inline bint equals_rows_of(const Node* node, const Row* row, int64_t shared) noexcept nogil:
