@@ -23,7 +23,7 @@ test-serial: $(VENV)/has-product $(VENV)/has-test
 test-mpi: $(VENV)/has-product $(VENV)/has-test
 	timeout 600 $(MPIRUN) -n 3 "$(BIN)/python" -m mpi4py -m pytest -qx --with-mpi tests/mpi
 
-lint: $(VENV)/has-product $(VENV)/has-lint
+lint: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build $(VENV)/has-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/cython-lint" cython_src

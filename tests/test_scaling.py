@@ -2,6 +2,7 @@ import csv
 import json
 import math
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -57,6 +58,14 @@ def test_an_interrupted_study_continues(study):
     assert (study / "runs/1x1-0.json").read_text() == kept
     assert len(runs_in(study)) == 4
     assert "repulsion 2.0 then, 3.0 now" in cli(*STRONG, "-r", 3, "-o", study, status=2).stderr
+
+
+def test_a_layout_that_failed_can_be_taken_back(study):
+    wrong = ["--layouts", "5x1", "--launcher", "env RANKS={ranks}", "-o", study]
+    assert "started 1 rank instead of 5" in cli(*STRONG, *wrong, status=1).stderr
+    folder = StudyFolder(study)
+    folder.begin(replace(folder.study(), layouts=(Layout(1, 1),)), force=False)
+    assert (folder.pending(), len(folder.records())) == ([], 4)
 
 
 def test_other_labels_fail_a_strong_study(study):

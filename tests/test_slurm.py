@@ -100,3 +100,14 @@ def test_srun_without_an_mpi_plugin_is_diagnosed(cluster, work):
     done = cluster.run("srun", "--mpi=none", "-n2", sys.executable, *generate, cwd=work, status=1)
     assert done.stderr.count("--mpi=pmi2") == 1
     assert not (work / "rows.csv").exists()
+
+
+@pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="Open MPI is not installed")
+def test_the_job_file_picks_pmix_for_open_mpi(cluster, work):
+    # Both nodes have one host name, under which their shared-memory files would collide.
+    network = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    job = cluster.submit(
+        "job files/hybrid.sbatch", "info", cwd=work, env=network | {"MPI4PY_MPIABI": "openmpi"}
+    )
+    log = finish(cluster, job, work)
+    assert "Open MPI" in log and "4 ranks x 2 threads" in log

@@ -76,7 +76,10 @@ def _srun(layout: "Layout") -> list[str]:
     cores = _job_cores()
     nodes = math.ceil(layout.ranks / max(min(cores) // layout.threads, 1))
     if layout.ranks > sum(on_node // layout.threads for on_node in cores):
-        raise InputError(f"the layout {layout} does not fit this job's {sum(cores)} cores")
+        raise InputError(
+            f"the layout {layout} does not fit this job's {sum(cores)} cores: "
+            "ask for more, or submit the study with --slurm"
+        )
     return [
         "srun",
         f"--mpi={srun_plugin()}",

@@ -22,6 +22,7 @@ from hpccluster.results.summary import summarize
 from hpccluster.run import Progress, Run
 from hpccluster.scaling.study import Layout, Record, Study
 from hpccluster.schedule import Schedule
+from hpccluster.text import counted
 
 
 class _Crowding(Progress):
@@ -38,7 +39,9 @@ def measure(study: Study, layout: Layout, group: Group) -> Record:
     crowding = _Crowding()
     group.threads = thread_budget(group, layout.threads, crowding)
     if group.size != layout.ranks:
-        raise Failure(f"the launcher started {group.size} ranks instead of {layout.ranks}")
+        raise Failure(
+            f"the launcher started {counted(group.size, 'rank')} instead of {layout.ranks}"
+        )
     if group.threads != layout.threads:
         raise InputError("this build has no OpenMP, so every layout must have one thread")
     run, meter = Run(group), Meter(group)

@@ -133,10 +133,11 @@ class StudyFolder:
 
     def begin(self, study: Study, force: bool) -> None:
         """Takes up the same study where it stopped; another one gives way only to `force`."""
+        finished = list(self.path.glob("runs/*x*-*.json"))
         if force:
-            for record in self.path.glob("runs/*x*-*.json"):
+            for record in finished:
                 record.unlink()
-        elif os.path.exists(self.path / STUDY_FILE):
+        elif finished:
             earlier = self.study()
             then, now = earlier.identity(), study.identity()
             if changed := next((name for name in now if then.get(name) != now[name]), None):
@@ -144,8 +145,9 @@ class StudyFolder:
                     f"{self.path} holds another study ({changed.replace('_', ' ')} "
                     f"{then.get(changed)} then, {now[changed]} now): use --force to replace it"
                 )
-            layouts = tuple(dict.fromkeys(earlier.layouts + study.layouts))
-            study = replace(study, layouts=layouts, repeats=max(earlier.repeats, study.repeats))
+            # A layout that never ran may have been a slip.
+            begun = [old for old in earlier.layouts if self.path / _record_name(old, 0) in finished]
+            study = replace(study, layouts=tuple(dict.fromkeys([*study.layouts, *begun])))
         elif os.path.exists(self.path / RUNS_FILE):
             raise InputError(f"{self.path / RUNS_FILE} exists: use --force to replace it")
         try:
