@@ -44,8 +44,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
     n_threads : int or None
         By default OMP_NUM_THREADS, else this rank's share of the cores.
     format, ids, item
-        `format="table"` reads a list of lists as a table, and `format="long"` a table as order
-        lines. A column is given by its name, its position from 1, or "last".
+        `format="table"` reads a list of lists as a table, "baskets" a table as padded baskets,
+        and "long" a table as order lines. A column is a name, a position from 1, or "last".
     ignore, nominal, numeric, bins
         Columns to leave out, never to bin (or "all") and always to bin; bins per column.
     missing, keep
@@ -191,7 +191,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def _run(self, comm: Any = None) -> Run:
         group = Group(comm)
         with group.together():
-            asked = whole_number("n_threads", self.n_threads)
+            asked = self._whole("n_threads")
         group.threads = thread_budget(group, asked)
         return Run(group)
 
@@ -205,7 +205,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
                     f"X has {width} features, but {type(self).__name__} is expecting "
                     f"{len(schema.columns)} features as input"
                 )
-        return read_memory(X, ReadOptions(), run, schema)
+        padded = self.format == schema.format == "baskets"
+        return read_memory(X, ReadOptions(format="baskets" if padded else None), run, schema)
 
     def _options(self, group: Group) -> pipeline.Options:
         """Collective, since ranks that differed in their options would hang or disagree."""
@@ -216,7 +217,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 if field.name != "schedule"
             }
             for name in given.keys() - {"repulsion", "split_candidates"}:
-                given[name] = whole_number(name, given[name])
+                given[name] = self._whole(name)
             seed = self.random_state
             if not isinstance(seed, Integral):
                 seed = check_random_state(seed).randint(2**31)
@@ -231,18 +232,20 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return ReadOptions(
             format=self.format,
             item=None if self.item is None else str(self.item),
-            bins=whole_number("bins", self.bins) or 0,
+            bins=self._whole("bins"),
             ignore_case=bool(self.ignore_case),
             true_only=bool(self.true_only),
             **repeated,
         )
 
-
-def whole_number(name: str, value: Any) -> Any:
-    """As a Python int; None stays None."""
-    if value is not None and not isinstance(value, Integral):
+    def _whole(self, name: str) -> Any:
+        """A parameter as a Python int; it may be None where that is its default."""
+        value = getattr(self, name)
+        if isinstance(value, Integral):
+            return int(value)
+        if value is None and getattr(type(self), name) is None:
+            return None
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    return None if value is None else int(value)
 
 
 def _texts(given: Any) -> tuple[str, ...]:

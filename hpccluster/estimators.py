@@ -157,7 +157,8 @@ class Cobweb(Clusterer):
         """
         pipeline.imputer(self._model())
         run = self._run()
-        X = list(X) if isinstance(X, Iterator) else X
+        if isinstance(X, Iterator):  # which can be read only once
+            X = X.read_all() if isinstance(X, pa.RecordBatchReader) else list(X)
         dataset = self._read(X, run)
         cells = pipeline.imputed_cells(self.model_, pipeline.impute(self.model_, dataset, run))
         filled = filled_copy(X, dataset.schema.columns, cells)

@@ -3,6 +3,7 @@
 import csv
 import doctest
 import pickle
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -114,7 +115,7 @@ BASKETS = {
     "generator": lambda rows: (frozenset(row) for row in rows),
     "arrays": lambda rows: [np.array(row) for row in rows],
     "pandas series": pd.Series,
-    "pandas column": lambda rows: pd.DataFrame({"basket": rows}),
+    "pandas column": lambda rows: pd.DataFrame({"basket": map(frozenset, rows)}),
     "pandas sparse": lambda rows: pd.DataFrame(as_matrix(rows).toarray()).astype(
         pd.SparseDtype(float, 0)
     ),
@@ -168,6 +169,20 @@ def test_order_lines_and_lists_as_a_table():
     rows = [["a", "b"], ["b", "a"]]
     assert Clope(2).fit(rows).n_clusters_ == 1
     assert Clope(2, format="table").fit(rows).predict(rows[::-1]).tolist() == [1, 0]
+
+
+def test_a_table_of_padded_baskets(basket_results):
+    padded = pd.DataFrame(zip_longest(*baskets())).T
+    model = Clope(2, format="baskets").fit(padded)
+    np.testing.assert_array_equal(model.labels_, labels_in(basket_results[Clope]))
+    np.testing.assert_array_equal(model.predict(padded), model.predict(baskets()))
+
+
+def test_dicts_with_many_keys_are_not_densified():
+    rows = [
+        {f"word{i % 40_000}": 1, f"topic{i % 2}": "yes", f"tone{i % 2}": "x"} for i in range(80_000)
+    ]
+    assert Clope(1.0, max_clusters=2, max_passes=1).fit(rows).n_features_in_ == 40_004
 
 
 def test_a_huge_sparse_matrix_is_not_densified():
@@ -239,7 +254,7 @@ def test_bad_input_is_named(X, message):
         Clope(n_threads=0),
         Cobweb(2.5),
         Cobweb(order="sorted"),
-        Cobweb(bins=None),
+        Cobweb(min_size=None),
     ],
     ids=repr,
 )

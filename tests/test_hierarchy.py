@@ -139,6 +139,27 @@ def test_impute_infers_an_absent_column_and_names_bins():
         Cobweb().fit(baskets()).impute(baskets())
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.array([True, False], "boolean"),
+        pd.array([7, 2**40], "Int64"),
+        pd.array([0.5, 1.25], "float32"),
+        pd.to_datetime(["2020-01-02", "2021-03-04"]),
+        pd.Categorical([3, 4]),
+        pd.cut([1, 9], [0, 5, 10]),
+        pd.array(["02139", "7"], object),
+    ],
+    ids=lambda values: str(values.dtype),
+)
+def test_imputed_values_have_their_columns_type(values):
+    frame = pd.DataFrame({"a": ["x", "y"], "b": ["p", "q"], "c": values}).iloc[[0, 1] * 3]
+    gaps = frame.reset_index(drop=True)
+    gaps = gaps.assign(c=gaps["c"].mask(gaps.index < 2))
+    filled = Cobweb(nominal="all").fit(frame).impute(gaps)
+    pd.testing.assert_frame_equal(filled, frame.reset_index(drop=True))
+
+
 def hostile_table():
     return pd.DataFrame({name: np.roll(HOSTILE * 4, i) for i, name in enumerate(HOSTILE)})
 

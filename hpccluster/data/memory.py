@@ -1,14 +1,8 @@
-"""From the containers of Python to Arrow, and on through the encoder that files use.
+"""From the containers of Python to Arrow, and on through the encoder that files use."""
 
-pandas, Polars and SciPy are never imported here: whoever holds their objects has done that.
-"""
-
-import sys
-from collections.abc import Iterable, Mapping, Sequence, Set
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import chain
-from operator import methodcaller
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -18,7 +12,17 @@ import pyarrow as pa
 from hpccluster.data import arrow
 from hpccluster.data.blocks import is_list
 from hpccluster.data.dataset import Dataset
+from hpccluster.data.dicts import Dicts
 from hpccluster.data.options import ReadOptions
+from hpccluster.data.python_values import (
+    column_from,
+    flattened,
+    is_collection,
+    is_from,
+    mixed_texts,
+    plain_column,
+    texts_of,
+)
 from hpccluster.data.read import from_baskets, from_table
 from hpccluster.data.rows import offsets_of
 from hpccluster.data.schema import Schema, default_names
@@ -31,26 +35,34 @@ ACCEPTED = (
     "a SciPy sparse matrix, or a list of sets or lists"
 )
 _UNNAMED = {b"hpccluster": b"columns without names"}
-# The one column of dicts without keys, since a table without columns has no length.
-_NO_KEYS = "(no keys)"
-_NO_ARROW_TYPE = (pa.ArrowException, TypeError, OverflowError, UnicodeError)
+
+# A table, dicts, or an Arrow array of baskets.
+Converted = Any
+
+
+class _Shape(NamedTuple):
+    kind: str
+    columns: list[str]
 
 
 def read_memory(X: Any, options: ReadOptions, run: Run, schema: Schema | None = None) -> Dataset:
     """Collective: X is this rank's rows. A rank without rows may pass an empty list."""
     with run.group.together():
-        data = to_arrow(X, (schema or options).format in ("table", "long"))
-    loose = isinstance(X, Sequence) and len(X) > 0 and isinstance(X[0], Mapping)
-    data, named = _agreed(data, loose, run.group)
-    if not isinstance(data, pa.Table):
-        return from_baskets(data, options, run, schema)
-    if schema and schema.features and data.column_names == [_NO_KEYS]:
-        data = data.rename_columns(schema.features[:1])
-    return from_table(data, replace(options, header=named), run, schema)
+        data = converted(X, (schema or options).format in ("table", "long"))
+        if options.format == "baskets" and isinstance(data, pa.Table):
+            data = _padded_baskets(data)
+    kind, columns = _agreed_shape(data, run.group)
+    if kind == "baskets":
+        return from_baskets(data if len(data) else _from_sequence([]), options, run, schema)
+    if kind == "dicts":
+        columns = columns or list(schema.features if schema else default_names(1))
+        return (data if len(data) else Dicts([])).dataset(columns, options, run, schema)
+    if not len(data):
+        data = pa.Table.from_arrays([pa.nulls(0)] * len(columns), columns)
+    return from_table(data, replace(options, header=kind == "table"), run, schema)
 
 
-def to_arrow(X: Any, lists_are_rows: bool) -> pa.Table | pa.Array | None:
-    """A table, or an array of baskets, or None if X is empty and does not say which."""
+def converted(X: Any, lists_are_rows: bool) -> Converted:
     if is_from("scipy.sparse", X, "sparray") or is_from("scipy.sparse", X, "spmatrix"):
         return _from_sparse(X)
     if is_from("pandas", X, "DataFrame"):
@@ -58,11 +70,9 @@ def to_arrow(X: Any, lists_are_rows: bool) -> pa.Table | pa.Array | None:
     if is_from("polars", X, "DataFrame") or is_from("polars", X, "Series"):
         X = X.to_arrow()
     if isinstance(X, pa.Array | pa.ChunkedArray):
-        if is_list(X.type):
-            return X
-        if not pa.types.is_struct(X.type):
+        if not (is_list(X.type) or pa.types.is_struct(X.type)):
             raise InputError(f"{ACCEPTED}, not one column of {X.type}")
-        return pa.Table.from_struct_array(X)
+        return X if is_list(X.type) else pa.Table.from_struct_array(X)
     if isinstance(X, pa.Table | pa.RecordBatch):
         return pa.table(X) if isinstance(X, pa.RecordBatch) else X
     if hasattr(X, "__array__"):
@@ -74,45 +84,35 @@ def to_arrow(X: Any, lists_are_rows: bool) -> pa.Table | pa.Array | None:
     return _from_sequence(list(X), lists_are_rows)
 
 
-def is_from(library: str, value: Any, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+def _from_pandas(frame: Any) -> Converted:
+    names, arrays = list(map(str, frame.columns)), [column.array for _, column in frame.items()]
+    if len(frame) and not names:
+        raise InputError("X has no columns")
+    if names and all(map(_is_sparse, arrays)):
+        from scipy.sparse import csc_array
+
+        entries = np.concatenate([array.sp_values for array in arrays])
+        rows = [array.sp_index.to_int_index().indices for array in arrays]
+        starts = offsets_of(np.fromiter(map(len, rows), np.int64))
+        matrix = csc_array((entries, np.concatenate(rows), starts), frame.shape)
+        return _from_sparse(matrix, arrow.texts(names))
+    return pa.Table.from_arrays(list(map(_pandas_column, arrays)), names)
 
 
-def column_from(values: Any, keep_lists: bool = False) -> pa.Array:
-    """A list, 1-D array or pandas column, with None, NaN, pd.NA and NaT as nulls."""
-    with suppress(*_NO_ARROW_TYPE):
-        column = arrow.whole(pa.array(values, from_pandas=True))
-        plain = column.dictionary.type if pa.types.is_dictionary(column.type) else column.type
-        is_simple = not (pa.types.is_nested(plain) or isinstance(plain, pa.BaseExtensionType))
-        if is_simple or (keep_lists and is_list(plain)):
-            return column
-    if hasattr(values, "codes"):
-        codes = pa.array(values.codes, mask=values.codes < 0)
-        return pa.DictionaryArray.from_arrays(codes, _mixed_texts(values.categories))
-    return _mixed_texts(values)
+def _is_sparse(array: Any) -> bool:
+    return (
+        is_from("pandas", array.dtype, "SparseDtype")
+        and array.dtype.kind in "biuf"
+        and not np.nan_to_num(array.fill_value)
+    )
 
 
-def _mixed_texts(values: Any) -> pa.Array:
-    """Each value gets the text that it would have in a column of its own type."""
-    values = np.fromiter(values, object, len(values))
-    types = np.fromiter(map(id, map(type, values)), np.intp, len(values))
-    places = [np.flatnonzero(types == kind) for kind in np.unique(types)]
-    parts = []
-    for alike in places:
-        try:
-            parts.append(pa.array(values[alike], from_pandas=True).cast(arrow.TEXT))
-        except _NO_ARROW_TYPE:
-            parts.append(arrow.texts(map(str, values[alike])))
-    order = np.argsort(np.concatenate(places), kind="stable") if places else types
-    return arrow.take(arrow.joined(parts), order)
-
-
-def _from_pandas(frame: Any) -> pa.Table | pa.Array:
-    names = [str(name) for name in frame.columns]
-    if names and all(is_from("pandas", dtype, "SparseDtype") for dtype in frame.dtypes):
-        return _from_sparse(frame.sparse.to_coo(), arrow.texts(names))
-    columns = [column_from(column.array, keep_lists=True) for _, column in frame.items()]
-    return pa.Table.from_arrays(columns, names)
+def _pandas_column(array: Any) -> pa.Array:
+    if (column := plain_column(array)) is not None:
+        return column
+    cells = list(array)
+    holds_baskets = any(map(is_collection, set(map(type, cells))))
+    return _from_sequence(cells) if holds_baskets else mixed_texts(cells)
 
 
 def _from_sparse(matrix: Any, names: pa.Array | None = None) -> pa.Array:
@@ -131,7 +131,7 @@ def _from_sparse(matrix: Any, names: pa.Array | None = None) -> pa.Array:
     return pa.LargeListArray.from_arrays(arrow.to_arrow(offsets), items)
 
 
-def _from_array(array: np.ndarray, lists_are_rows: bool) -> pa.Table | pa.Array | None:
+def _from_array(array: np.ndarray, lists_are_rows: bool) -> Converted:
     if array.ndim == 1 and array.dtype.names:
         names = array.dtype.names
         return pa.Table.from_arrays([column_from(array[name]) for name in names], names)
@@ -153,26 +153,18 @@ def _from_array(array: np.ndarray, lists_are_rows: bool) -> pa.Table | pa.Array 
     return pa.Table.from_arrays(list(map(column_from, columns)), names, metadata=_UNNAMED)
 
 
-def _from_sequence(rows: list, lists_are_rows: bool) -> pa.Table | pa.Array | None:
+def _from_sequence(rows: list, lists_are_rows: bool = False) -> Converted:
     types = set(map(type, rows))
-    if not types:
-        return None
-    if all(issubclass(kind, Mapping) for kind in types):
-        keys = dict.fromkeys(chain.from_iterable(rows))
-        columns = [column_from(list(map(methodcaller("get", key), rows))) for key in keys]
-        names = list(map(str, keys)) or [_NO_KEYS]
-        return pa.Table.from_arrays(columns or [pa.nulls(len(rows))], names)
-    scalars = {kind for kind in types if not issubclass(kind, Sequence | Set | np.ndarray)}
-    scalars |= {kind for kind in types if issubclass(kind, str | bytes)}
-    if scalars:
+    if rows and all(issubclass(kind, Mapping) for kind in types):
+        return Dicts(rows)
+    if scalars := {kind for kind in types if not is_collection(kind)}:
         rows = _without_gaps(rows, scalars)
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    cells = np.fromiter(chain.from_iterable(rows), object, lengths.sum())
-    if not lists_are_rows:
-        return pa.LargeListArray.from_arrays(offsets_of(lengths), column_from(cells))
-    if np.ptp(lengths) or any(issubclass(kind, Set) for kind in types):
+    offsets, cells = flattened(rows)
+    if not (lists_are_rows and rows):
+        return pa.LargeListArray.from_arrays(offsets, column_from(cells))
+    if np.ptp(np.diff(offsets)) or any(issubclass(kind, Set) for kind in types):
         raise InputError("a table is expected here, so X's rows must be lists of equal length")
-    return _from_array(cells.reshape(len(rows), lengths[0]), lists_are_rows)
+    return _from_array(cells.reshape(len(rows), offsets[1]), lists_are_rows)
 
 
 def _without_gaps(rows: list, scalars: set[type]) -> list:
@@ -187,38 +179,28 @@ def _without_gaps(rows: list, scalars: set[type]) -> list:
     return mended.tolist()
 
 
-class _Shape(NamedTuple):
-    columns: list[str] | None  # None for baskets
-    named: bool
-    loose: bool  # columns may be absent, as keys may be from dicts
+def _padded_baskets(table: pa.Table) -> Converted:
+    """Each row's cells as a basket, unless a column holds the baskets."""
+    if not len(table) or any(map(is_list, table.schema.types)):
+        return table
+    cells = arrow.joined([texts_of(arrow.whole(column)) for column in table.columns])
+    by_row = np.arange(len(cells)).reshape(table.num_columns, -1).T.ravel()
+    return pa.FixedSizeListArray.from_arrays(arrow.take(cells, by_row), table.num_columns)
 
 
-def _agreed(data: Any, loose: bool, group: Group) -> tuple[pa.Table | pa.Array, bool]:
-    """Gives every rank's data one shape, and tells whether its columns have names of their own."""
-    mine = None
-    if isinstance(data, pa.Table) and len(data):
-        mine = _Shape(data.column_names, data.schema.metadata != _UNNAMED, loose)
-    elif data is not None and len(data):
-        mine = _Shape(None, True, loose)
-    shapes = group.all_objects(mine)
-    filled = [shape for shape in shapes if shape]
-    if not filled:
+def _agreed_shape(data: Converted, group: Group) -> _Shape:
+    """That of the ranks with rows. Dicts may differ in their keys."""
+    kind = "dicts" if isinstance(data, Dicts) else "baskets"
+    if isinstance(data, pa.Table):
+        kind = "array" if data.schema.metadata == _UNNAMED else "table"
+    mine = _Shape(kind, getattr(data, "column_names", []))
+    shapes = [shape for shape in group.all_objects(mine if len(data) else None) if shape]
+    if not shapes:
         raise InputError("X has 0 samples, while a minimum of 1 is required")
-    first = filled[0]
-    if any(
-        (shape.columns is None, shape.named) != (first.columns is None, first.named)
-        for shape in filled
-    ):
+    if any(shape.kind != shapes[0].kind for shape in shapes):
         raise InputError("X must be of the same kind on every rank")
-    if first.columns is None:
-        return data if mine else pa.array([], pa.large_list(arrow.TEXT)), True
-    if all(shape == first for shape in shapes):
-        return data, first.named
-    columns = list(dict.fromkeys(chain.from_iterable(shape.columns or () for shape in filled)))
-    if len(columns) > 1 and _NO_KEYS in columns:
-        columns.remove(_NO_KEYS)
-    if any(sorted(shape.columns or ()) != sorted(columns) for shape in filled if not shape.loose):
-        raise InputError("X must have the same columns, each named once, on every rank")
-    held = dict(zip(data.column_names, data.columns, strict=True)) if mine else {}
-    absent = pa.nulls(len(data) if mine else 0)
-    return pa.Table.from_arrays([held.get(name, absent) for name in columns], columns), first.named
+    if shapes[0].kind == "dicts":
+        return _Shape("dicts", list(dict.fromkeys(chain(*(shape.columns for shape in shapes)))))
+    if any(shape != shapes[0] for shape in shapes):
+        raise InputError("X must have the same columns, in the same order, on every rank")
+    return shapes[0]

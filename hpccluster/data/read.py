@@ -43,10 +43,18 @@ def from_table(
     with group.together():
         layout = typed_layout("X", table.schema, options, schema, named, may_lack=True)
     source = Batches(kind="in memory", batches=table.to_batches(), **layout)
+    return encode_local(source, table.num_rows, options, run, schema)
+
+
+def encode_local(
+    source: Batches, n_rows: int, options: ReadOptions, run: Run, schema: Schema | None
+) -> Dataset:
+    """Encodes batches that this rank holds in memory."""
+    group = run.group
     assembly = Assembly([source], options, schema, group)
     pieces = enumerate(source.pieces(range(0), []))
     tasks = (((0, group.rank, number), source, piece) for number, piece in pieces)
-    threads = 1 + (table.num_rows - 1) // source.block_rows
+    threads = 1 + (n_rows - 1) // source.block_rows
     with group.together():
         encode_all(tasks, assembly.encoders[: max(threads, 1)], lambda: None)
     return assembly.dataset()

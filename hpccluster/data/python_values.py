@@ -1,0 +1,74 @@
+"""From sequences of Python, NumPy and pandas values to Arrow arrays, without a loop in Python."""
+
+import sys
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hpccluster.data import arrow
+from hpccluster.data.rows import offsets_of
+
+_NO_ARROW_TYPE = (pa.ArrowException, TypeError, OverflowError, UnicodeError)
+
+
+def is_from(library: str, value: Any, name: str) -> bool:
+    """Without importing the library: whoever holds one of its objects has done that."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def is_collection(kind: type) -> bool:
+    return issubclass(kind, Sequence | Set | np.ndarray) and not issubclass(kind, str | bytes)
+
+
+def column_from(values: Any) -> pa.Array:
+    """A list, 1-D array or pandas array, with None, NaN, pd.NA and NaT as nulls."""
+    column = plain_column(values)
+    return mixed_texts(values) if column is None else column
+
+
+def plain_column(values: Any) -> pa.Array | None:
+    """None unless the values are of one type that the encoder knows."""
+    if is_from("pandas", values, "Categorical"):
+        # With the null as entry 0 of the dictionary, the codes need no mask.
+        known = column_from(values.categories.values)
+        entries = pa.concat_arrays([pa.nulls(1, known.type), known])
+        return pa.DictionaryArray.from_arrays(arrow.to_arrow(values.codes + 1), entries, safe=False)
+    with suppress(*_NO_ARROW_TYPE):
+        column = arrow.whole(pa.array(values, from_pandas=True))
+        if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
+            return column
+    return None
+
+
+def mixed_texts(values: Any) -> pa.Array:
+    """Each value gets the text that it would have in a column of its own type."""
+    values = np.fromiter(values, object, len(values))
+    types = arrow.to_arrow(np.fromiter(map(id, map(type, values)), np.int64, len(values)))
+    kinds = arrow.to_numpy(types.dictionary_encode().indices)
+    parts, source, placed = [], np.empty(len(values), np.int64), 0
+    for kind in range(kinds.max(initial=-1) + 1):
+        alike = np.flatnonzero(kinds == kind)
+        try:
+            parts.append(texts_of(pa.array(values[alike], from_pandas=True)))
+        except _NO_ARROW_TYPE:
+            parts.append(arrow.texts(map(str, values[alike])))
+        source[alike] = np.arange(placed, placed + len(alike))
+        placed += len(alike)
+    return arrow.take(arrow.joined(parts), source)
+
+
+def texts_of(values: pa.Array) -> pa.Array:
+    """As the encoder spells them."""
+    texts = values.cast(arrow.TEXT)
+    return pc.ascii_capitalize(texts) if pa.types.is_boolean(values.type) else texts
+
+
+def flattened(rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and members of collections."""
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    return offsets, np.fromiter(chain.from_iterable(rows), object, offsets[-1])
