@@ -10,10 +10,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memset
 
-from clope_bounds cimport lay_bands
+from clope_bounds cimport ROUNDING, lay_bands, worth_with
 from clope_choice cimport (
-    NEW, ROUNDING, Search, choose, fit_search, free_search, most_by_staying,
-    sure_new_gain, worth_with,
+    NEW, Search, choose, fit_search, free_search, most_by_staying, sure_new_gain
 )
 from clope_cluster cimport Cluster, cell_of, claim_cell, items_counted, list_items
 from clope_index cimport clear_index
@@ -21,7 +20,7 @@ from clope_state cimport (
     State, add_row, allow_width, begin_pass, close_cluster, found_cluster, free_state,
     open_cluster, rebuild, recount, remove_row,
 )
-from common cimport RowsView, item_at, item_t, resize, row_length, threads_for, view_rows
+from common cimport RowsView, item_at, item_t, prefetch, resize, row_length, threads_for, view_rows
 
 cdef enum:
     WORK_SLICE = 100000000  # about 0.1 s, between two looks for Ctrl-C
@@ -195,6 +194,10 @@ cdef class Clusters:
         with nogil:
             for i in range(n):
                 cluster = self.state.clusters + numbers[i]
+                if i + 8 < n:
+                    prefetch(self.state.clusters + numbers[i + 8])
+                    prefetch(self.state.clusters[numbers[i + 4]].counts)
+                    prefetch(self.state.clusters[numbers[i + 4]].keys)
                 list_items(cluster, &items[offsets[i]])
                 if cluster.keys != NULL:
                     sort_items(&items[offsets[i]], cluster.width)

@@ -9,10 +9,18 @@ from libc.stdint cimport int32_t, uint8_t
 
 from clope_cluster cimport Cluster
 
+cdef extern from *:
+    const double ROUNDING "1e-12"
+
+# The bits of two floats.
+cdef enum:
+    ONE = 0x3F800000
+    BELOW_2_TO_THE_31 = 0x4EFFFFFF
+
 cdef enum:
     MOST_BANDS = 32
     NEVER = 255  # the need of a cluster that cannot win, and of an empty slot
-    STEADY_SIZE = 32  # from this size, a bound is made wide enough to outlast small changes
+    STEADY_SIZE = 32  # from this size, a bound outlasts small changes that keep the width
 
 # Row lengths fall into bands, and a cluster has one need for each band.
 cdef struct Bands:
@@ -48,10 +56,9 @@ cdef inline void lay_bands(
 cdef inline bint is_bounded(const Cluster* cluster) noexcept nogil:
     """Whether the cluster is still inside the range for which its needs were worked out."""
     return (
-        cluster.bounded_size >= STEADY_SIZE
+        cluster.width == cluster.bounded_width
         and 32 * fabs(cluster.size - cluster.bounded_size) <= cluster.bounded_size
         and 32 * fabs(cluster.area - cluster.bounded_area) <= cluster.bounded_area
-        and 64 * fabs(cluster.width - cluster.bounded_width) <= cluster.bounded_width
     )
 
 
@@ -60,7 +67,7 @@ cdef inline float root_above(float x, float exponent) noexcept nogil:
     cdef Bits bits
     bits.real = x
     cdef float octaves = (bits.whole >> 23) - 127, one = 1
-    bits.whole = (bits.whole & 0x7FFFFF) | 0x3F800000
+    bits.whole = (bits.whole & 0x7FFFFF) | ONE
     cdef float t = (bits.real - one) / (bits.real + one), u = t * t
     # The series of log and exp, each with its last term enlarged to cover the rest.
     t *= <float>2.8854 + u * (<float>0.9618 + u * (<float>0.5771 + u * <float>0.46))
@@ -74,27 +81,41 @@ cdef inline float root_above(float x, float exponent) noexcept nogil:
     return bits.real
 
 
+cdef inline double worth_with(
+    const Cluster* cluster, const double* power, int32_t length, int32_t lacking
+) noexcept nogil:
+    return (cluster.area + length) * (cluster.size + 1) * power[cluster.width + lacking]
+
+
+cdef inline bint falls_short(
+    const Bands* bands, int band, const Cluster* cluster, const double* power, int32_t shared
+) noexcept nogil:
+    """Whether the band has one length, and sharing this many items loses to a new cluster."""
+    cdef int32_t length = bands.shortest[band]
+    cdef double after = worth_with(cluster, power, length, length - shared) * (1 + 4 * ROUNDING)
+    return length == bands.longest[band] and after - cluster.worth < bands.new_gain[band]
+
+
 cdef inline void bound_cluster(
     const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs
 ) noexcept nogil:
     """Writes the cluster's need for each band."""
-    cdef bint steady = cluster.size >= STEADY_SIZE
+    cdef bint steady = cluster.size >= STEADY_SIZE and cluster.width == cluster.bounded_width
     cdef double low = 1 - steady / 32.0, high = 1 + steady / 32.0, r = bands.repulsion
     cdef double size = cluster.size, area = cluster.area, least = size * low * area * low
-    cdef int32_t narrowest = cluster.width - steady * (cluster.width // 64)
-    cdef int32_t widest = cluster.width + steady * (cluster.width // 64)
-    cdef double spread = 1 / power[narrowest], hurdle
-    cluster.bounded_size, cluster.bounded_area, cluster.bounded_width = size, area, cluster.width
+    cdef int32_t width = cluster.width
+    cdef double spread = 1 / power[width], hurdle
+    cluster.bounded_size, cluster.bounded_area, cluster.bounded_width = steady * size, area, width
 
     # By Bernoulli's inequality, sharing nothing loses if S - rW < L N (r S/W - 1) and r >= 1.
-    cdef double rounding = 4e-12 * (area + bands.longest[bands.count - 1]) * (size + 1)
-    cdef int32_t fewest = r >= 1 and area * high - r * narrowest + rounding < (
-        bands.shortest[0] * size * low * (r * max(area * low / widest, 1.0) - 1)
+    cdef double rounding = 4 * ROUNDING * (area + bands.longest[bands.count - 1]) * (size + 1)
+    cdef int32_t fewest = r >= 1 and area * high - r * width + rounding < (
+        bands.shortest[0] * size * low * (r * max(area * low / width, 1.0) - 1)
     )
 
     cdef float[MOST_BANDS] growth
-    cdef int32_t[MOST_BANDS] found
-    cdef float exponent = 1 / r, width = widest
+    cdef int32_t[MOST_BANDS] found, doubtful
+    cdef float exponent = 1 / r, real_width = width, root
     cdef Bits reach
     cdef int32_t need, hopeless
     cdef int band, padded = (bands.count + 15) & ~15
@@ -105,13 +126,19 @@ cdef inline void bound_cluster(
             / (least + hurdle)
         )
     for band in range(padded):
+        # Positive floats are in the order of their bits, and integer comparisons vectorise.
         reach.real = growth[band]
-        reach.whole = max(reach.whole, 0x3F800000)
-        reach.real = width * (root_above(reach.real, exponent) - <float>1)
-        reach.whole = min(reach.whole, 0x4EFFFFFF)  # the last float below 2^31
+        hopeless = reach.whole < ONE
+        reach.whole = max(reach.whole, ONE)
+        root = root_above(reach.real, exponent)
+        reach.real = real_width * (root - <float>1)
+        reach.whole = min(reach.whole, BELOW_2_TO_THE_31)
         need = max(bands.shortest[band] - <int32_t>reach.real, fewest)
-        reach.real = growth[band]
-        hopeless = (need > widest) | (reach.whole < 0x3F800000)
-        found[band] = NEVER if hopeless else min(need, NEVER - 1)
+        found[band] = NEVER if hopeless | (need > width) else min(need, NEVER - 1)
+        doubtful[band] = <int32_t>(reach.real - real_width * <float>1e-4) != <int32_t>reach.real
     for band in range(bands.count):
-        needs[band] = <uint8_t>found[band]
+        need = found[band]
+        # With an id in every row, clusters fill until they fall short by a hair: see that they do.
+        if doubtful[band] and not steady and need < NEVER - 1:
+            need += falls_short(bands, band, cluster, power, need)
+        needs[band] = <uint8_t>need

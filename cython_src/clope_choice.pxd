@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from clope_bounds cimport NEVER
+from clope_bounds cimport NEVER, ROUNDING, worth_with
 from clope_cluster cimport Cluster, items_counted
 from clope_index cimport BLOCK, COMMON, Holders, Index, list_of
 from clope_lanes cimport (
@@ -17,9 +17,6 @@ from clope_lanes cimport (
 )
 from clope_state cimport State
 from common cimport item_t, resize, trailing_zeros
-
-cdef extern from *:
-    const double ROUNDING "1e-12"
 
 cdef enum:
     NEW = -2
@@ -66,12 +63,6 @@ cdef inline void free_search(Search* search) noexcept nogil:
     free(search.shared)
 
 
-cdef inline double worth_with(
-    const State* state, const Cluster* cluster, int32_t length, int32_t lacking
-) noexcept nogil:
-    return (cluster.area + length) * (cluster.size + 1) * state.power[cluster.width + lacking]
-
-
 cdef inline double sure_new_gain(const State* state, int32_t length) noexcept nogil:
     return length * state.power[length] * (1 - ROUNDING)
 
@@ -98,7 +89,7 @@ cdef inline void consider(
     const State* state, Search* search, int32_t number, int32_t lacking
 ) noexcept nogil:
     cdef const Cluster* cluster = state.clusters + number
-    cdef double after = worth_with(state, cluster, search.length, lacking)
+    cdef double after = worth_with(cluster, state.power, search.length, lacking)
     cdef double gain = after - cluster.worth, most = gain + ROUNDING * after
     search.candidates[search.n_candidates] = Candidate(most, number, lacking)
     search.n_candidates += most >= search.bar
@@ -128,8 +119,9 @@ cdef inline void search_block(
     cdef int lane
     if search.own >> 6 == block:
         passing &= ~(1ULL << (search.own & 63))
-    if passing:
-        lanes_store(counts, shared)
+    if not passing:
+        return
+    lanes_store(counts, shared)
     while passing:
         lane = trailing_zeros(passing)
         passing &= passing - 1
@@ -182,11 +174,15 @@ cdef inline void search_index(
     cdef int32_t i, j, slot, count, n_common = 0, n_rare = 0, length = search.length
     cdef int64_t word, block, first_word = first_slot >> 12, words = (index.slots + 4095) >> 12
     cdef int64_t work = words
-    for i in range(length):
-        holders = index.holders + items[i]
-        common[n_common], rare[n_rare] = holders.at, items[i]
-        n_common += holders.count == COMMON
-        n_rare += holders.count > 0
+    cdef const Holders* by_item = index.holders
+    while n_common < length and by_item[items[n_common]].count == COMMON:
+        common[n_common] = by_item[items[n_common]].at
+        n_common += 1
+    for i in range(n_common, length):
+        count = by_item[items[i]].count
+        common[n_common], rare[n_rare] = by_item[items[i]].at, items[i]
+        n_common += count == COMMON
+        n_rare += count > 0
 
     # A block is worth a scan if the common items alone, or with one slot's rare ones, may do.
     cdef lanes enough = lanes_all(min(n_common, NEVER - 1))

@@ -57,7 +57,7 @@ cdef inline int make_room(
     cdef Cluster old = cluster[0]
     cdef int32_t* table = NULL
     cdef int64_t cell, cells = 8
-    while 2 * cells < 3 * (cluster.width + more):
+    while 3 * cells < 5 * cluster.width + 4 * more:
         cells *= 2
     plain = plain or n_items <= 6 * cells
     if plain:

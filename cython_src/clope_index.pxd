@@ -13,6 +13,17 @@ from libc.string cimport memcpy, memset
 from clope_bounds cimport NEVER
 from common cimport resize
 
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    #ifdef MADV_HUGEPAGE
+    #define use_huge_pages(at, size) madvise((void*)((size_t)(at) & ~4095UL), size, MADV_HUGEPAGE)
+    #else
+    #define use_huge_pages(at, size)
+    #endif
+    """
+    void use_huge_pages(void* at, size_t size)
+
 cdef enum:
     BLOCK = 64
     COMMON = -1
@@ -63,6 +74,8 @@ cdef inline int clear_index(Index* index, int64_t blocks) except -1 nogil:
         take_bits(index, index.n_items)
     else:
         resize(&index.holders, index.n_items, sizeof(Holders))
+        if index.n_items > 2**19:
+            use_huge_pages(index.holders, index.n_items * sizeof(Holders))
         memset(index.holders, 0, index.n_items * sizeof(Holders))
     return 0
 
@@ -137,14 +150,25 @@ cdef inline void drop_holder(Index* index, uint32_t item, int32_t slot) noexcept
         holders.at = slots[0]
 
 
+cdef inline void set_need(Index* index, int64_t band, int32_t slot, uint8_t need) noexcept nogil:
+    cdef uint8_t* needs = index.needs + (band * index.blocks + (slot >> 6)) * BLOCK
+    cdef uint8_t* least = index.least_need + band * index.padded_blocks + (slot >> 6)
+    cdef uint8_t lowest = need, before = needs[slot & 63]
+    cdef int lane
+    needs[slot & 63] = need
+    if need > before and before == least[0]:
+        for lane in range(BLOCK):
+            lowest = min(lowest, needs[lane])
+        least[0] = lowest
+    else:
+        least[0] = min(least[0], need)
+
+
 cdef inline void set_needs(Index* index, int32_t slot, const uint8_t* needs) noexcept nogil:
-    cdef int64_t band, bands = index.bands, blocks = index.blocks, padded = index.padded_blocks
-    cdef uint8_t* own = index.needs + slot
-    cdef uint8_t* least = index.least_need + (slot >> 6)
-    for band in range(bands):
-        own[band * blocks * BLOCK] = needs[band]
-        least[band * padded] = min(least[band * padded], needs[band])
-    own[bands * blocks * BLOCK] = least[bands * padded] = 0
+    cdef int64_t band
+    for band in range(index.bands):
+        set_need(index, band, slot, needs[band])
+    set_need(index, index.bands, slot, 0)
 
 
 cdef inline void vacate(Index* index, int32_t slot) noexcept nogil:
@@ -152,4 +176,4 @@ cdef inline void vacate(Index* index, int32_t slot) noexcept nogil:
     cdef int64_t band
     index.cluster_in[slot] = -1
     for band in range(index.bands + 1):
-        index.needs[band * index.blocks * BLOCK + slot] = NEVER
+        set_need(index, band, slot, NEVER)

@@ -92,7 +92,7 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
     cdef bint stands = target != NEW and cluster.size > 0
     fit_search(search, state)
     if stands:
-        after = worth_with(state, cluster, length, items_counted(cluster, items, length, 0))
+        after = worth_with(cluster, state.power, length, items_counted(cluster, items, length, 0))
         gain = after - cluster.worth
         stands = gain - ROUNDING * after > most_by_staying(state, search, items, length, own) and (
             state.alive >= state.most_alive

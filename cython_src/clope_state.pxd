@@ -38,9 +38,9 @@ cdef inline void free_state(State* state) noexcept nogil:
 
 
 cdef inline int allow_width(State* state, int64_t width) except -1 nogil:
-    cdef int64_t w, widths = min(width + state.longest_row, state.index.n_items) + 1
+    cdef int64_t w, widths = width + state.longest_row + 1
     if widths > state.widths:
-        widths = min(widths + widths // 4, state.index.n_items + 1)
+        widths += widths // 4
         resize(&state.power, widths, 8)
         resize(&state.listed, widths, 4)
         for w in range(state.widths, widths):
@@ -59,7 +59,7 @@ cdef inline int seat(State* state, int32_t number) except -1 nogil:
     """Puts a cluster in the next slot. Its needs are left to be set."""
     cdef Cluster* cluster = state.clusters + number
     cdef int32_t i
-    cluster.slot, cluster.bounded_size = state.index.slots, 0
+    cluster.slot, cluster.bounded_width = state.index.slots, 0
     state.index.slots += 1
     state.index.cluster_in[cluster.slot] = number
     for i in range(list_items(cluster, state.listed)):
@@ -80,6 +80,8 @@ cdef inline int rebuild(State* state, int64_t coming) except -1 nogil:
     cdef int32_t* order = NULL
     cdef int32_t i, key
     cdef int64_t wanted = state.alive + coming
+    # Clearing the index costs as much as there are items, so with many it must be seldom.
+    cdef int64_t growth = 8 if index.n_items > 2**19 else 3
     memset(starts, 0, sizeof(starts))
     resize(&order, state.alive, 4)
     for i in range(index.slots):
@@ -94,7 +96,7 @@ cdef inline int rebuild(State* state, int64_t coming) except -1 nogil:
             starts[key] += 1
     index.last_pass, index.this_pass = starts[WIDTH_KEYS - 1], starts[2 * WIDTH_KEYS - 1]
     try:
-        clear_index(index, 1 if wanted <= BLOCK - 8 else (3 * wanted // BLOCK) | 1)
+        clear_index(index, 1 if wanted <= BLOCK - 8 else (growth * wanted // BLOCK) | 1)
         if index.blocks == 1:
             index.last_pass = index.this_pass = 0
         for i in range(state.alive):

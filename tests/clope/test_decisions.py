@@ -89,7 +89,7 @@ def test_long_rows(strategy, made, short_start):
 
 @both_strategies
 def test_clusters_large_enough_to_keep_their_bounds(strategy, short_start):
-    for seed, repulsion in enumerate((1.5, 2, 2.6)):
+    for seed, repulsion in enumerate((1.2, 1.5, 1.7)):
         reference = assert_agrees(random_sets("table", seed, 300), repulsion, strategy)
         assert max(map(len, reference.clusters.values())) > 32
 

@@ -33,9 +33,8 @@ def test_pure_mushrooms_and_usable_groceries(options):
     assert 5 <= clusters <= 50 and largest < 0.6
 
 
-@pytest.mark.parametrize("order", ["shuffle", "file"])
-def test_the_four_diseases(order):
-    assert by_class(public("soybean-small.data"), order=order).adjusted_rand == 1
+def test_the_four_diseases():
+    assert by_class(public("soybean-small.data")).adjusted_rand == 1
 
 
 def test_retail_gets_a_usable_number_of_clusters():

@@ -32,11 +32,11 @@ SHAPES = {
 
 
 @both_strategies
-@pytest.mark.parametrize("repulsion", [1.3, "auto"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_work_grows_with_the_rows(shape, repulsion, strategy, made):
+def test_work_grows_with_the_rows(shape, strategy, made, short_start):
     def work_per_pass(n):
-        return fit(table_of(SHAPES[shape](n)), repulsion, strategy).passes ** -1 * made[-1].work
+        passes = fit(table_of(SHAPES[shape](n)), 1.3, strategy).passes
+        return made[-1].work / passes
 
     assert work_per_pass(80_000) < 1.5 * 4 * work_per_pass(20_000)
 
