@@ -13,10 +13,11 @@ from clope_bounds cimport NEVER, ROUNDING, worth_with
 from clope_cluster cimport Cluster, items_counted
 from clope_index cimport BLOCK, COMMON, Holders, Index, list_of
 from clope_lanes cimport (
-    lanes, lanes_all, lanes_at_least, lanes_count, lanes_load, lanes_store, lanes_sum
+    count_bits, count_in_binary, lanes, lanes_all, lanes_at_least, lanes_from_binary, lanes_load,
+    lanes_store, lanes_sum,
 )
 from clope_state cimport State
-from common cimport item_t, resize, trailing_zeros
+from common cimport item_t, leading_zeros, popcount, resize, trailing_zeros
 
 cdef enum:
     NEW = -2
@@ -97,19 +98,6 @@ cdef inline void consider(
     search.work += 3
 
 
-cdef inline lanes count_bits(
-    lanes even, const uint64_t* bits, const item_t* places, int32_t count
-) noexcept nogil:
-    cdef lanes odd = lanes_all(0)
-    cdef int32_t i
-    for i in range(0, count - 1, 2):
-        even = lanes_count(even, bits[places[i]])
-        odd = lanes_count(odd, bits[places[i + 1]])
-    if count & 1:
-        even = lanes_count(even, bits[places[count - 1]])
-    return lanes_sum(even, odd)
-
-
 cdef inline void search_block(
     const State* state, Search* search, const uint8_t* needs, int64_t block, lanes shared
 ) noexcept nogil:
@@ -157,6 +145,34 @@ cdef inline void search_block_for_long_row(
         consider(state, search, number, search.length - shared[lane])
 
 
+cdef inline void search_blocks(
+    const State* state, Search* search, const uint8_t* needs, int64_t first_block,
+    uint64_t chosen, const item_t* items, int32_t n_common,
+) noexcept nogil:
+    cdef const uint64_t* bits = state.index.bits
+    cdef uint64_t[BLOCK] digits
+    cdef int64_t block, summed = -8
+    cdef int n_digits = 64 - leading_zeros(n_common | 2)
+    cdef lanes shared
+    search.work += popcount(chosen) * (n_common // 2 + 2)
+    while chosen:
+        block = first_block + trailing_zeros(chosen)
+        if search.length >= NEVER:
+            search_block_for_long_row(state, search, needs, block, items, n_common)
+            chosen &= chosen - 1
+            continue
+        if n_common >= 8 and block >= summed + 8 and popcount(chosen >> (block & 63) & 255) > 2:
+            summed = block
+            count_in_binary(bits + block, search.common, (n_common + 3) & ~3, digits)
+        shared = lanes_load(search.shared + block * BLOCK)
+        if block < summed + 8:
+            shared = lanes_sum(shared, lanes_from_binary(&digits[block - summed], n_digits))
+        else:
+            shared = count_bits(shared, bits + block, search.common, n_common)
+        search_block(state, search, needs, block, shared)
+        chosen &= chosen - 1
+
+
 cdef inline void search_index(
     const State* state, Search* search, const item_t* items, int64_t band, int32_t first_slot
 ) noexcept nogil:
@@ -170,9 +186,8 @@ cdef inline void search_index(
     cdef uint64_t* promising = search.promising
     cdef uint32_t* common = search.common
     cdef uint32_t* rare = search.rare
-    cdef uint64_t blocks
     cdef int32_t i, j, slot, count, n_common = 0, n_rare = 0, length = search.length
-    cdef int64_t word, block, first_word = first_slot >> 12, words = (index.slots + 4095) >> 12
+    cdef int64_t word, first_word = first_slot >> 12, words = (index.slots + 4095) >> 12
     cdef int64_t work = words
     cdef const Holders* by_item = index.holders
     while n_common < length and by_item[items[n_common]].count == COMMON:
@@ -183,6 +198,7 @@ cdef inline void search_index(
         common[n_common], rare[n_rare] = by_item[items[i]].at, items[i]
         n_common += count == COMMON
         n_rare += count > 0
+    memset(common + n_common, 0, 12)
 
     # A block is worth a scan if the common items alone, or with one slot's rare ones, may do.
     cdef lanes enough = lanes_all(min(n_common, NEVER - 1))
@@ -201,17 +217,7 @@ cdef inline void search_index(
         work += holders.count - j
 
     for word in range(first_word, words):
-        blocks = promising[word]
-        while blocks:
-            block = word * BLOCK + trailing_zeros(blocks)
-            blocks &= blocks - 1
-            work += n_common + 2
-            if length >= NEVER:
-                search_block_for_long_row(state, search, needs, block, items, n_common)
-            else:
-                search_block(state, search, needs, block, count_bits(
-                    lanes_load(shared + block * BLOCK), index.bits + block, common, n_common
-                ))
+        search_blocks(state, search, needs, word * BLOCK, promising[word], items, n_common)
 
     for i in range(n_rare):
         holders = index.holders + rare[i]

@@ -77,6 +77,7 @@ cdef inline int clear_index(Index* index, int64_t blocks) except -1 nogil:
         if index.n_items > 2**19:
             use_huge_pages(index.holders, index.n_items * sizeof(Holders))
         memset(index.holders, 0, index.n_items * sizeof(Holders))
+        take_bits(index, blocks)  # place 0 is that of no item, to pad sums with
     return 0
 
 
@@ -87,7 +88,7 @@ cdef inline int64_t take_from(
         with gil:
             raise MemoryError("the clusters hold too many items for the index")
     if used[0] + count > room[0]:
-        resize(pool_address, 2 * used[0] + count, size)
+        resize(pool_address, 2 * used[0] + count + 8, size)  # words are read eight at a time
         room[0] = 2 * used[0] + count
     used[0] += count
     return used[0] - count

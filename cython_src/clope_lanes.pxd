@@ -1,6 +1,8 @@
 # 64 one-byte counters, one for each cluster of a block, in the widest vectors of the build.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+from common cimport item_t
 
 cdef extern from * nogil:
     """
@@ -54,12 +56,65 @@ cdef extern from * nogil:
     static inline lanes lanes_load(const uint8_t* from) { lanes a; memcpy(&a, from, 64); return a; }
     static inline lanes lanes_all(uint8_t value) { lanes a; memset(&a, value, 64); return a; }
     #define lanes_store(to, a) memcpy(to, &a, 64)
+    typedef uint64_t octet __attribute__((vector_size(64), aligned(8), may_alias));
     """
     ctypedef struct lanes:
         pass
+    ctypedef uint64_t octet  # really the words of eight blocks, with bitwise operators
     lanes lanes_load(const uint8_t* source)
     lanes lanes_all(uint8_t value)
     void lanes_store(uint8_t* target, lanes a)
     lanes lanes_count(lanes a, uint64_t bits)  # adds 1 to the lanes whose bit is set
     lanes lanes_sum(lanes a, lanes b)  # no lane may pass 255
     uint64_t lanes_at_least(lanes a, lanes b)
+
+
+cdef inline lanes count_bits(
+    lanes even, const uint64_t* bits, const item_t* places, int32_t count
+) noexcept nogil:
+    """Adds to each lane how many of the words at these places have its bit."""
+    cdef lanes odd = lanes_all(0)
+    cdef int32_t i
+    for i in range(0, count - 1, 2):
+        even = lanes_count(even, bits[places[i]])
+        odd = lanes_count(odd, bits[places[i + 1]])
+    if count & 1:
+        even = lanes_count(even, bits[places[count - 1]])
+    return lanes_sum(even, odd)
+
+
+cdef inline void count_in_binary(
+    const uint64_t* bits, const uint32_t* places, int32_t count, uint64_t* digits
+) noexcept nogil:
+    """Like count_bits for eight blocks at once; digits[8 d + b] is binary digit d of block b.
+
+    The count is a multiple of four, which full adders reduce to one carry.
+    """
+    cdef octet[8] digit
+    cdef octet a, b, first, second, carry, ones, twos
+    cdef int32_t i, d
+    a = (<const octet*>bits)[0]
+    for d in range(8):
+        digit[d] = a ^ a
+    ones, twos = digit[0], digit[1]
+    for i in range(0, count, 4):
+        a, b = (<const octet*>(bits + places[i]))[0], (<const octet*>(bits + places[i + 1]))[0]
+        first, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
+        a, b = (<const octet*>(bits + places[i + 2]))[0], (<const octet*>(bits + places[i + 3]))[0]
+        second, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
+        carry, twos = (first & second) | (twos & (first ^ second)), twos ^ first ^ second
+        for d in range(2, 8):
+            digit[d], carry = digit[d] ^ carry, digit[d] & carry
+    digit[0], digit[1] = ones, twos
+    for d in range(8):
+        (<octet*>digits)[d] = digit[d]
+
+
+cdef inline lanes lanes_from_binary(const uint64_t* digits, int n_digits) noexcept nogil:
+    cdef lanes total = lanes_all(0)
+    cdef int d
+    for d in range(n_digits - 1, 4, -1):
+        total = lanes_count(lanes_sum(total, total), digits[8 * d])
+    for d in range(4, -1, -1):
+        total = lanes_count(lanes_sum(total, total), digits[8 * d])
+    return total
