@@ -87,7 +87,7 @@ class Cobweb(Clusterer):
     --------
     >>> pets = [{"skin": "fur", "legs": 4}, {"skin": "fur", "legs": 4}, {"skin": "down", "legs": 2}]
     >>> Cobweb().fit(pets).impute([{"skin": "fur", "legs": None}])
-    [{'skin': 'fur', 'legs': '4'}]
+    [{'skin': 'fur', 'legs': 4}]
     """
 
     n_clusters: int | None = None
@@ -161,7 +161,7 @@ class Cobweb(Clusterer):
             X = X.read_all() if isinstance(X, pa.RecordBatchReader) else list(X)
         dataset = self._read(X, run)
         cells = pipeline.imputed_cells(self.model_, pipeline.impute(self.model_, dataset, run))
-        filled = filled_copy(X, dataset.schema.columns, cells)
+        filled = filled_copy(X, dataset.schema, cells)
         return (filled, cells) if return_probabilities else filled
 
     def export(

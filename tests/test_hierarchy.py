@@ -160,6 +160,15 @@ def test_imputed_values_have_their_columns_type(values):
     pd.testing.assert_frame_equal(filled, frame.reset_index(drop=True))
 
 
+@pytest.mark.parametrize("kind", ["pandas", "polars", "dicts"])
+def test_a_column_without_values_gets_the_type_that_it_had_in_the_fit(kind, tmp_path):
+    make, back = CONTAINERS[kind]
+    frame = pd.DataFrame({"a": ["x", "y"], "n": [3, 4], "b": [True, False], "code": ["1", "2"]})
+    Cobweb().fit(make(frame)).save(tmp_path)
+    for gaps in (frame[["a"]], frame.assign(n=np.nan, b=np.nan, code=np.nan)):
+        assert back(load(tmp_path).impute(make(gaps))).to_dict() == frame.to_dict()
+
+
 def hostile_table():
     return pd.DataFrame({name: np.roll(HOSTILE * 4, i) for i, name in enumerate(HOSTILE)})
 

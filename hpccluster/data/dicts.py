@@ -14,7 +14,7 @@ from hpccluster.data.blocks import Block, Encoder, Origin
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.formats.batches import Batches, typed_layout
 from hpccluster.data.options import ReadOptions
-from hpccluster.data.python_values import flattened, mixed_texts
+from hpccluster.data.python_values import column_from, flattened, mixed_texts
 from hpccluster.data.read import encode_local
 from hpccluster.data.schema import Schema
 from hpccluster.errors import InputError
@@ -30,7 +30,12 @@ class Dicts:
         if len(set(self.column_names)) < len(self.keys):
             raise InputError("two keys of X's dicts have the same text, such as 1 and '1'")
         self.places = np.fromiter(map(place_of.__getitem__, keys), np.int64, len(keys))
-        self.texts = mixed_texts(list(chain.from_iterable(map(methodcaller("values"), rows))))
+        values = np.fromiter(chain.from_iterable(map(methodcaller("values"), rows)), object)
+        self.texts = mixed_texts(values)
+        given = np.flatnonzero(arrow.to_numpy(self.texts.is_valid()))
+        last = np.full(len(self.keys), -1)
+        last[self.places[given]] = given
+        self.types = [column_from(values[at : at + 1]).type for at in last]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -1,5 +1,6 @@
 """From the containers of Python to Arrow, and on through the encoder that files use."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import chain
@@ -22,6 +23,7 @@ from hpccluster.data.python_values import (
     mixed_texts,
     plain_column,
     texts_of,
+    value_type,
 )
 from hpccluster.data.read import from_baskets, from_table
 from hpccluster.data.rows import offsets_of
@@ -51,6 +53,17 @@ def read_memory(X: Any, options: ReadOptions, run: Run, schema: Schema | None = 
         data = converted(X, (schema or options).format in ("table", "long"))
         if options.format == "baskets" and isinstance(data, pa.Table):
             data = _padded_baskets(data)
+    dataset = _encoded(data, options, run, schema)
+    if schema or dataset.schema.format != "table":
+        return dataset
+    # Remembered, so that an imputed value can be a number again.
+    types = data.types if isinstance(data, Dicts) else data.schema.types if len(data) else []
+    mine = zip(getattr(data, "column_names", []), map(value_type, types), strict=False)
+    found = run.group.all_objects({name: kind for name, kind in mine if kind})
+    return replace(dataset, schema=replace(dataset.schema, types=dict(ChainMap(*found))))
+
+
+def _encoded(data: Converted, options: ReadOptions, run: Run, schema: Schema | None) -> Dataset:
     kind, columns = _agreed_shape(data, run.group)
     if kind == "baskets":
         return from_baskets(data if len(data) else _from_sequence([]), options, run, schema)

@@ -68,6 +68,14 @@ def texts_of(values: pa.Array) -> pa.Array:
     return pc.ascii_capitalize(texts) if pa.types.is_boolean(values.type) else texts
 
 
+def value_type(kind: pa.DataType) -> str | None:
+    """One of schema.VALUE_TYPES, or None."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_integer(kind):
+        return "int64"
+    return "double" if pa.types.is_floating(kind) else "bool" if kind == pa.bool_() else None
+
+
 def flattened(rows: Any) -> tuple[np.ndarray, np.ndarray]:
     """The offsets and members of collections."""
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))

@@ -7,6 +7,9 @@ from typing import Any
 
 from hpccluster.data.options import DEFAULT_MISSING, FORMATS
 
+# Arrow's names for what a column held, where that was not text.
+VALUE_TYPES = ("int64", "double", "bool")
+
 
 def default_names(count: int) -> tuple[str, ...]:
     """The names of columns that have none."""
@@ -39,6 +42,7 @@ class Schema:
     decimal: str | None = None
     flags: tuple[str, ...] = ()  # features whose false cells give no item
     verbatim: tuple[str, ...] = ()  # features in which 1.0 is not the same value as 1
+    types: dict[str, str] = field(default_factory=dict)  # of columns in memory; one of VALUE_TYPES
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for json.dumps."""
@@ -58,10 +62,12 @@ class Schema:
         for key in ("format", "class_column", "item"):
             values[key] = _expect(stored[key], str | None)
         bins = {name: _bins_from(one) for name, one in _expect(stored["bins"], dict).items()}
+        values["types"] = _expect(stored.get("types", {}), dict)
         schema = cls(bins=bins, **values)
         roles = {schema.class_column, schema.item, *schema.ids, *schema.features} - {None}
         if not (
             schema.format in FORMATS
+            and all(kind in VALUE_TYPES for kind in schema.types.values())
             and (schema.format == "baskets" or roles <= set(schema.columns))
             and (schema.format != "long" or (schema.ids and schema.item))
             and len(set(schema.features)) == len(schema.features)
