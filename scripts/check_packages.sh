@@ -9,6 +9,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset PYTHONPATH HPCCLUSTER_SIMD
+# These environments get the newest libraries that each Python can have.
+export PYTHONWARNINGS=error::FutureWarning
 
 # That version of Python if pyenv or the PATH has it, else the given one.
 python_for() {

@@ -49,7 +49,7 @@ def after_pruning(tree: Tree, min_size: int, max_depth: int | None, group: Group
 
 def children_of(tree: Tree, opened: np.ndarray) -> np.ndarray:
     """A mask of the root and these nodes' children."""
-    return np.isin(tree.parent, np.append(opened, -1))
+    return np.isin(tree.parent, np.append(opened, [-1]))
 
 
 def largest(tree: Tree, count: int, group: Group) -> np.ndarray:
@@ -92,7 +92,7 @@ def _best_to_open(tree: Tree, n_clusters: int, group: Group) -> tuple[np.ndarray
     preorder.inherit_minimum(records, merit)
     order = np.flatnonzero(added)
     order = order[np.argsort(-merit[order], kind="stable")]
-    clusters = 1 + np.append(0, np.cumsum(added[order]))
+    clusters = 1 + np.append([0], np.cumsum(added[order]))
     opened = order[: np.searchsorted(clusters, n_clusters)]
     surplus = clusters[len(opened)] - n_clusters
     if not surplus:

@@ -92,7 +92,7 @@ class Post:
     def __init__(self, destination: np.ndarray, owner: np.ndarray, group: Group) -> None:
         self.destination, self.n_subtrees, self.group = destination, len(owner), group
         if group.size > 1:
-            rank = np.append(owner, -1).astype(np.int32)[destination]
+            rank = np.append(owner, [-1]).astype(np.int32)[destination]
             self.order, starts = rows_kernel.group_by(rank, group.size, group.threads)
             self.counts = np.diff(starts)
 

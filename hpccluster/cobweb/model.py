@@ -34,7 +34,7 @@ class CobwebModel:
         cluster[shared] = shared[:1]
         sizes = np.bincount(cluster + 1, outline.size, len(outline) + 1)[1:]
         earliest = earliest_rows(cluster[outline.holder], len(outline), Group())
-        public = np.append(np.argsort(np.lexsort((earliest, -sizes))), -1).astype(np.int32)
+        public = np.append(np.argsort(np.lexsort((earliest, -sizes))), [-1]).astype(np.int32)
         return cls(
             tree, tree.holders(group).total(len(tree)), rule, outline, numbers, public[cluster]
         )

@@ -65,7 +65,7 @@ class Histogram:
             return cls.merged([cls(numbers, numbers, counts)])
         numbers = np.sort(np.repeat(numbers, counts))
         starts, shift = _buckets(numbers, 0)
-        stops = np.append(starts[1:], len(numbers))
+        stops = np.append(starts[1:], [len(numbers)])
         return cls(numbers[starts], numbers[stops - 1], stops - starts, shift)
 
     @classmethod

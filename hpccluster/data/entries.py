@@ -160,7 +160,7 @@ class Entries:
 
         def add(page: Page) -> tuple[np.ndarray, np.ndarray]:
             starts = _run_starts(page.column_of)
-            bounds = np.append(starts, len(page))
+            bounds = np.append(starts, [len(page)])
             sums = [kernel.tally(mask.view(np.uint8), page.counts, bounds) for mask in masks(page)]
             return page.column_of[starts], np.stack(sums, axis=1)
 

@@ -59,7 +59,7 @@ def _united(mine: Vocabulary, group: Group) -> tuple[Vocabulary, np.ndarray]:
     marks, _ = Vocabulary.of(mine.columns, *offered)
     bounds = np.arange(1, group.size) * len(marks) // group.size
     _, numbers, mark_numbers = mine.union(marks)
-    cuts = np.searchsorted(numbers, np.append(mark_numbers, 0)[bounds])
+    cuts = np.searchsorted(numbers, np.append(mark_numbers, [0])[bounds])
     came = group.exchange_objects(
         [_taken(mine, span) for span in np.split(np.arange(len(mine)), cuts)]
     )

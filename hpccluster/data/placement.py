@@ -83,7 +83,7 @@ class Places:
         `lines.ids` has an id for each line that starts a run of equal ones.
         """
         group, rows, firsts = self.group, lines.rows, np.flatnonzero(starts_run)
-        runs = Rows(rows.offsets[np.append(firsts, len(rows))], rows.items, rows.n_items)
+        runs = Rows(rows.offsets[np.append(firsts, [len(rows)])], rows.items, rows.n_items)
         classes = None if lines.classes is None else lines.classes[firsts]
         orders = _merged(Shard(runs, lines.ids, classes, None, self._positions(firsts)), group)
         if group.size == 1:

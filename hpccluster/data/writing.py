@@ -44,7 +44,7 @@ class _Writer:
     ) -> None:
         self.firsts, self.items, self.dtype = part.firsts, items, dtype
         # With an extra element for the slot -1.
-        self.feature_of = np.append(feature_of[part.columns], -1)
+        self.feature_of = np.append(feature_of[part.columns], [-1])
         self.has_gaps = np.append(np.diff(offsets_of(items < 0)[part.firsts]) > 0, False)
 
     def count(self, block: Block) -> tuple[int, np.ndarray, np.ndarray | None]:

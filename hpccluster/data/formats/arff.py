@@ -37,7 +37,7 @@ class SparseArff(TextSource):
         check_text(piece, self.dialect)
         records, width = self.dialect.records(piece), len(self.columns)
         braces = np.flatnonzero(np.frombuffer(piece.data + b"{", np.uint8) == ord("{"))
-        ends = np.append(records.starts[1:], len(piece.data))
+        ends = np.append(records.starts[1:], [len(piece.data)])
         is_sparse = braces[np.searchsorted(braces, records.starts)] < ends
         widths = records.widths
         wrong = np.where(is_sparse, widths % 2 == 1, widths != width)

@@ -97,7 +97,7 @@ class BasketText(TextSource):
             trimmed = pc.utf8_trim_whitespace(records.cells)
             blank = pc.is_in(trimmed, arrow.texts(("", *self.marks)).cast(trimmed.type))
             filled = np.flatnonzero(~arrow.to_numpy(blank))
-            last = np.append(-1, filled)[np.searchsorted(filled, records.offsets[1:])]
+            last = np.append([-1], filled)[np.searchsorted(filled, records.offsets[1:])]
             return np.maximum(last, records.offsets[:-1])
         short = records.widths <= position
         if short.any():
