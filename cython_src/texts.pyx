@@ -23,6 +23,8 @@ cdef enum:
 
 cdef double[23] POWERS = [float(10**power) for power in range(23)]
 cdef const char* EURO = b"\xe2\x82\xac"
+cdef const char* NBSP = b"\xc2\xa0"
+cdef const char* THIN_SPACE = b"\xe2\x80\xaf"
 cdef const char* POUND = b"\xc2\xa3"
 
 
@@ -36,11 +38,21 @@ cdef inline int64_t skip_units(const uint8_t* text, int64_t at, int64_t n) noexc
             at += 1
         elif n - at >= 3 and not memcmp(text + at, EURO, 3):
             at += 3
-        elif n - at >= 2 and not memcmp(text + at, POUND, 2):
+        elif n - at >= 2 and not (memcmp(text + at, POUND, 2) and memcmp(text + at, NBSP, 2)):
             at += 2
         else:
             break
     return at
+
+
+cdef inline int thousands_gap(const uint8_t* text, int64_t at, int64_t n) noexcept nogil:
+    """The length of a space or an apostrophe that stands before just three digits, or 0."""
+    cdef int digits = 0, length = text[at] in b" '"
+    if n - at > 3 and not length:
+        length = 3 if not memcmp(text + at, THIN_SPACE, 3) else 2 * (not memcmp(text + at, NBSP, 2))
+    while at + length + digits < n and is_digit(text[at + length + digits]):
+        digits += 1
+    return length if digits == 3 else 0
 
 
 cdef double parse(const uint8_t* text, int64_t n, uint8_t* spelling) noexcept nogil:
@@ -66,6 +78,8 @@ cdef double parse(const uint8_t* text, int64_t n, uint8_t* spelling) noexcept no
                 return NAN
             mark, run = text[at], 0
             marks += 1
+        elif marks == 0 and 1 <= run <= 3 and thousands_gap(text, at, n):
+            at, run = at + thousands_gap(text, at, n) - 1, 0
         else:
             break
         at += 1
@@ -87,7 +101,7 @@ cdef double parse(const uint8_t* text, int64_t n, uint8_t* spelling) noexcept no
         spelling[0], run = POINT if mark == b"," else COMMA, 0
     elif marks == 0:
         spelling[0], run = CODE if n_digits > 15 or (n_digits > 1 and digits[0] == 48) else BARE, 0
-    elif marks == 1 and run == 3 and 1 <= first_run <= 3 and digits[0] != b"0" and not exponent:
+    elif run == 3 and 1 <= first_run == n_digits - 3 <= 3 and digits[0] != b"0" and not exponent:
         spelling[0] = EITHER_COMMA if mark == b"," else EITHER_POINT
     else:
         spelling[0] = COMMA if mark == b"," else POINT

@@ -75,6 +75,7 @@ def test_numbers_are_parsed_as_python_does():
     texts = [form % real for real in reals for form in ("%.17g", "%.4f", "%.3E", "%d")]
     assert numbers(*arrow.bytes_of(arrow.texts(texts)))[0].tolist() == list(map(float, texts))
     odd = {"1,234.5": 1234.5, "1.234.567,5": 1234567.5, "$5": 5, "12 %": 12, "-,5": -0.5}
+    odd |= {"1 234,5": 1234.5, "12\u202f345\xa0€": 12345, "1'234.567": 1234.567}
     assert numbers(*arrow.bytes_of(arrow.texts(odd)))[0].tolist() == list(odd.values())
     others = [
         "",

@@ -121,6 +121,14 @@ def test_baskets(content, tmp_path, chunk_bytes):
     assert sets_of(read(written(tmp_path, content, "in.txt"))) == [set("123"), set("24"), set("13")]
 
 
+def test_a_title_above_baskets(tmp_path):
+    baskets = "tea,café\njam\ntea,jam,cafe\u0301\njam,tea\n"
+    dataset = read(written(tmp_path, "Till export for May\n\n" + baskets))
+    assert sets_of(dataset) == [{"tea", "café"}, {"jam"}, {"tea", "jam", "café"}, {"jam", "tea"}]
+    assert "a title of 1 line left out" in dataset.notes[0]
+    assert len(read(written(tmp_path, "whole milk,tea\n\n" + baskets)).rows) == 5
+
+
 def test_fields_of_baskets(tmp_path):
     path = written(tmp_path, "t1,tea,milk,a,\nt2,jam,b\nt3,tea,jam,milk,nuts,a\n")
     dataset = read(path, format="baskets", ids=("1",), class_column="last")

@@ -100,12 +100,14 @@ class Part:
         for first, stop in pairwise([*cuts.tolist(), len(self.columns)]):
             offsets, text, counts, fractions = self.dictionaries.drain(first, stop)
             written = arrow.texts_from(offsets, text)
-            # As signed bytes, those of every kind of space are low.
-            spaced = text[: offsets[-1]].view(np.int8).min(initial=127) <= ord(" ")
+            # As signed bytes, those beyond ASCII are negative.
+            lowest = text[: offsets[-1]].view(np.int8).min(initial=127)
             column_of = np.repeat(self.columns[first:stop], np.diff(self.firsts[first : stop + 1]))
             for start in range(0, len(counts), PAGE_ENTRIES):
                 span = slice(start, start + PAGE_ENTRIES)
-                values = pc.utf8_trim(written[span], SPACES) if spaced else written[span]
+                values = pc.utf8_trim(written[span], SPACES) if lowest <= 32 else written[span]
+                # Some systems save an accent as a character of its own.
+                values = pc.utf8_normalize(values, "NFC") if lowest < 0 else values
                 numbers, spellings = kernel.numbers(*arrow.bytes_of(values))
                 typed = fractions[span] != 0
                 np.copyto(numbers, fractions[span], where=typed)

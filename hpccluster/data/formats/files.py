@@ -162,5 +162,5 @@ def check_text(chunk: Chunk, dialect: Dialect) -> None:
     if place >= 0:
         raise chunk.error(
             dialect.count_lines(data[:place]),
-            "this is not UTF-8 text. If it is text, give its --encoding, such as cp1252",
+            "a NUL byte, or one that is not UTF-8. If this is text, give its --encoding, as cp1252",
         )

@@ -79,7 +79,9 @@ def _objects(chunk: Chunk, arrays: bool) -> tuple[list[dict[str, Any]], np.ndarr
             value = json.loads(text.lstrip("\ufeff"))
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
-            raise chunk.error(line, f"not one whole JSON value on a line ({cause})") from error
+            raise chunk.error(
+                line, f"not one whole JSON value ({cause}). Each row needs a line of its own"
+            ) from error
         if not isinstance(value, list if arrays else dict):
             raise chunk.error(line, f"an {'array' if arrays else 'object'} is due, as on line 1")
         if arrays and any(isinstance(item, dict | list) for item in value):

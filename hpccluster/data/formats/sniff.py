@@ -21,6 +21,7 @@ from hpccluster.data.options import ReadOptions
 from hpccluster.data.schema import Schema
 from hpccluster.data.wording import quoted
 from hpccluster.errors import InputError
+from hpccluster.text import counted
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 SAMPLE_COLUMNS = 200
@@ -96,7 +97,7 @@ class _Sniffer:
         return [self.records.record(i, SAMPLE_COLUMNS) for i in range(count)]
 
     def source(self) -> TextSource:
-        title = self._title_length()
+        title = self._title_length() or self._set_off_lines()
         format = asked_format(self.options, self.known) or self._format(title)
         return self._baskets(title) if format == "baskets" else self._table(format, title)
 
@@ -122,6 +123,21 @@ class _Sniffer:
             if even and not self._wanders(rest) and self._surely_header(title):
                 return title if evidence.header_odds(first, rest) >= 0 else 0
         return 0
+
+    def _set_off_lines(self) -> int:
+        """Without a header, a title is a few words that the only blank line sets off."""
+        lines, starts = self.records.lines, self.records.starts
+        gaps = np.flatnonzero(np.diff(lines) > 1) + 1
+        if len(gaps) != 1 or not 0 < 4 * gaps[0] <= min(len(self.rows), MAX_TITLE_LINES):
+            return 0
+        title = int(gaps[0])
+        above = [set(row) - {""} for row in self.rows[:title]]
+        text = self.head.chunk.data[: starts[title]]
+        is_prose = (
+            max(map(len, above)) <= 2 and b" " in text and b'"' not in text and _LETTER.search(text)
+        )
+        recurs = set().union(*above) & set().union(*self.rows[title:])
+        return title if is_prose and not recurs and self.options.header is not False else 0
 
     def _wanders(self, rows: evidence.Sample) -> bool:
         """Whether values stand in any column, but once in a row: the mark of baskets."""
@@ -230,7 +246,7 @@ class _Sniffer:
         # A model's class is not taken out of new baskets: it may be absent, and is no known item.
         remembered = (*known.ids, *known.ignored) if known else ()
         fields = [*(options.ids + options.ignore or remembered), options.class_column]
-        title = title if header else 0
+        title = title if header else self._set_off_lines()
         names = options.names or (tuple(first) if header else ())
         positions = {
             field: -1 if field.casefold() == "last" else _position(field, names)
@@ -250,6 +266,8 @@ class _Sniffer:
         data, dialect, line = self.head.chunk.data, self.dialect, self.head.chunk.line
         start = int(self.records.starts[title])
         remarks = [f"header on line {line + self.records.lines[title]}" if header else "no header"]
+        if title:
+            remarks.append(f"a title of {counted(title, 'line')} left out")
         if header:
             length = dialect.record_ends(data[start:])[0] or len(data) - start
             names = data[start : start + length].rstrip(b"\r\n")

@@ -17,7 +17,7 @@ def sheet_as_csv(file: InputFile, asked: str | None) -> tuple[str, bytes]:
     with file.open() as stream:
         content = io.BytesIO(stream.read())
     try:
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         names = [
             sheet.name
             for sheet in book.sheets_metadata
