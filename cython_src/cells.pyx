@@ -14,7 +14,7 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset, strchr
+from libc.string cimport memcmp, memcpy, memset, strchr
 
 from common cimport resize
 from dictionary cimport Dictionary, code_of, grow_slots, release
@@ -211,9 +211,49 @@ cdef int enter_integers(
     return enter_small(d, schema, array, <const uint64_t*>data + at, n, -1, codes)
 
 
+cdef bint same_texts(const ArrowArray* a, const ArrowArray* b, char kind) noexcept nogil:
+    if a.length != b.length or a.offset != b.offset or has_nulls(a) or has_nulls(b):
+        return False
+    cdef int64_t n = a.offset + a.length, width = 4 if kind == b"u" else 8
+    if a.buffers[1] == b.buffers[1] and a.buffers[2] == b.buffers[2]:
+        return True
+    if memcmp(a.buffers[1], b.buffers[1], (n + 1) * width):
+        return False
+    n = integer_at(b"i" if kind == b"u" else b"l", a.buffers[1], n)
+    return not memcmp(a.buffers[2], b.buffers[2], n)
+
+
+cdef int enter_indices(
+    Dictionary* d, const ArrowSchema* schema, const ArrowArray* array, int64_t first, int64_t n,
+    int64_t call, uint32_t* codes,
+) except -1 nogil:
+    """For a large dictionary, whose texts are looked up once while batches share it."""
+    cdef int64_t i, index, code, size = array.dictionary.length, at = array.offset + first
+    cdef char kind = schema.format[0], text_kind = schema.dictionary.format[0]
+    cdef bint nulls = has_nulls(array)
+    if not (
+        text_kind in b"uU" and d.indexed_in == 256 * (call - 1) + text_kind and size
+        and same_texts(<const ArrowArray*>d.indexed, array.dictionary, text_kind)
+    ):
+        resize(&d.codes_of_indices, size, sizeof(int32_t))
+        memset(d.codes_of_indices, 255, size * sizeof(int32_t))
+    d.indexed, d.indexed_in = array.dictionary, 256 * call + text_kind
+    for i in range(n):
+        index = integer_at(kind, array.buffers[1], at + i)
+        if not 0 <= index < size or (nulls and not bit(array.buffers[0], at + i)):
+            code = enter(d, schema, array, first + i, 1)
+        elif d.codes_of_indices[index] < 0:
+            code = d.codes_of_indices[index] = enter(d, schema, array, first + i, 1)
+        else:
+            code = d.codes_of_indices[index]
+            d.counts[code] += 1
+        codes[i] = code
+    return 0
+
+
 cdef int enter_column(
     Dictionary* d, const ArrowSchema* schema, const ArrowArray* array, int64_t first, int64_t step,
-    int64_t n, uint32_t* codes,
+    int64_t n, int64_t call, uint32_t* codes,
 ) except -1 nogil:
     cdef char kind = schema.format[0]
     cdef int64_t i
@@ -223,6 +263,8 @@ cdef int enter_column(
         return enter_texts(d, array, <const int32_t*>array.buffers[1], first, step, n, codes)
     if kind == b"U" and not has_nulls(array):
         return enter_texts(d, array, <const int64_t*>array.buffers[1], first, step, n, codes)
+    if schema.dictionary != NULL and array.dictionary.length >= SMALL and step == 1:
+        return enter_indices(d, schema, array, first, n, call, codes)
     if kind in b"uUfgn" or step > 1 or not enter_integers(d, schema, array, first, n, codes):
         for i in range(n):
             codes[i] = enter(d, schema, array, first + i * step, 1)
@@ -259,6 +301,9 @@ cdef class Dictionaries:
     cdef int64_t n_slots
     cdef uint32_t* codes
     cdef uint8_t* packed
+    # grid and run each keep the cells of their latest call alive, for enter_indices.
+    cdef Exported latest_grid, latest_run
+    cdef int64_t grids, runs
 
     def __dealloc__(self):
         cdef int64_t slot
@@ -289,6 +334,7 @@ cdef class Dictionaries:
         resize(&self.codes, n, sizeof(uint32_t))
         resize(&self.packed, (n + 3) * width, sizeof(uint32_t))
         cdef uint32_t* codes = self.codes
+        self.grids += 1
         with nogil:
             for column in range(width):
                 if slots[column] < 0:
@@ -297,10 +343,10 @@ cdef class Dictionaries:
                 if cells.schema.format[0] == b"+":
                     enter_column(
                         d, cells.schema.children[column], cells.array.children[column],
-                        cells.array.offset, 1, n, codes,
+                        cells.array.offset, 1, n, self.grids, codes,
                     )
                 else:
-                    enter_column(d, cells.schema, cells.array, column, width, n, codes)
+                    enter_column(d, cells.schema, cells.array, column, width, n, self.grids, codes)
                 d.cells += n
                 d.lists_only |= d.n > MANY and 10 * d.n > 9 * d.cells
                 widths[column] = 1 if d.n <= 256 else 2 if d.n <= 65536 else 4
@@ -314,6 +360,7 @@ cdef class Dictionaries:
                 else:
                     memcpy(out, codes, 4 * n)
                 used += (n + 3) // 4 * 4 * widths[column]
+        self.latest_grid = cells
         return PyMemoryView_FromMemory(<char*>self.packed, used, PyBUF_READ), widths_array
 
     def run(self, Exported cells, int64_t slot):
@@ -321,11 +368,13 @@ cdef class Dictionaries:
         cdef int64_t n = cells.array.length
         result = np.empty(n + 1, np.uint32)
         cdef uint32_t[::1] codes = result
+        self.runs += 1
         with nogil:
             enter_column(
                 self.all + slot, cells.schema.children[0], cells.array.children[0],
-                cells.array.offset, 1, n, &codes[0],
+                cells.array.offset, 1, n, self.runs, &codes[0],
             )
+        self.latest_run = cells
         return result[:n]
 
     def scattered(self, Exported cells, const int32_t[::1] slots, const int64_t[::1] counts):
@@ -360,6 +409,7 @@ cdef class Dictionaries:
         cdef uint32_t[::1] counts = arrays[2]
         cdef double[::1] fractions = fractions_array
         n = size = 0
+        self.latest_grid = self.latest_run = None
         with nogil:
             for slot in range(first, stop):
                 d = self.all + slot

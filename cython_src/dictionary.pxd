@@ -1,6 +1,6 @@
 # The distinct texts of one column, numbered in order of arrival and counted.
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
@@ -22,6 +22,10 @@ cdef struct Dictionary:
     int64_t* offsets
     uint8_t* text
     int64_t text_room
+    # The codes, or -1, of the indices into the Arrow dictionary that was last seen, and when.
+    int32_t* codes_of_indices
+    const void* indexed
+    int64_t indexed_in
 
 
 cdef inline uint64_t hash_text(const uint8_t* text, int64_t length) noexcept nogil:
@@ -132,4 +136,5 @@ cdef inline void release(Dictionary* d) noexcept nogil:
     free(d.counts)
     free(d.offsets)
     free(d.text)
+    free(d.codes_of_indices)
     memset(d, 0, sizeof(Dictionary))

@@ -212,3 +212,43 @@ def split(
         offsets_array[:n_cells + 1], out_array[:written], records_array[0, :n_records + 1],
         records_array[1, :n_records], records_array[2, :n_records], unclosed,
     )
+
+
+def sparse_cells(
+    bytes data, const int32_t[::1] starts, const int32_t[::1] firsts, const int64_t[::1] offsets,
+    const uint8_t[::1] cells, int64_t width,
+):
+    """Reads split ARFF records: one in braces pairs indices with values, and others list values.
+
+    Returns each record's first value, each value's column and cell, and a wrong record or -1.
+    """
+    cdef const uint8_t* text = data
+    cdef int64_t record, cell, at, column, previous, step, length, n = 0, wrong = -1
+    rows_array = np.zeros(firsts.shape[0], np.int64)
+    values_array = np.empty((2, offsets.shape[0]), np.int64)
+    cdef int64_t[::1] rows = rows_array
+    cdef int64_t[:, ::1] values = values_array
+    cdef bint bad
+    with nogil:
+        for record in range(starts.shape[0]):
+            at = starts[record]
+            while text[at] in b" \t":
+                at += 1
+            step, cell, previous = 2 if text[at] == b"{" else 1, firsts[record], -1
+            length = firsts[record + 1] - cell
+            bad = length % 2 if step == 2 else length != width
+            while cell < firsts[record + 1] and not bad:
+                column = 0 if step == 2 else previous + 1
+                for at in range(offsets[cell], offsets[cell + step - 1]):
+                    bad |= not 48 <= cells[at] <= 57
+                    column = min(10 * column + cells[at] % 16, width)
+                bad |= not previous < column < width
+                previous = values[0, n] = column
+                values[1, n] = cell + step - 1
+                n += 1
+                cell += step
+            if bad:
+                wrong = record
+                break
+            rows[record + 1] = n
+    return rows_array, values_array[0, :n], values_array[1, :n], wrong

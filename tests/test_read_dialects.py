@@ -129,6 +129,31 @@ def test_a_title_above_baskets(tmp_path):
     assert len(read(written(tmp_path, "whole milk,tea\n\n" + baskets)).rows) == 5
 
 
+@pytest.mark.parametrize(
+    ("content", "format", "rows"),
+    [
+        ("0 1 2\n3 4 5\n6 7 8\n", "baskets", 3),
+        ("#a #b\n#b\n@c #a #b\n", "baskets", 3),
+        ("a,b\na,b,c\na,c,d\nd,e\nd,e,f\n", "baskets", 5),
+        (" ".join(map(str, range(100_000))) + "\n1 2\n", "baskets", 2),
+        ("@ITEM=1=a name, with a comma\n" * 5000 + "1 -1 2 -1 -2\n", "baskets", 1),
+        ("a,b,c\n" * 50, "table", 50),
+        ("0,1,2\n" + "1,1,0\n0,0,2\n2,1,1\n" * 9, "table", 28),
+        ("0,1,2\n" + "y,y,n\nn,y,n\nn,n,y\n" * 9, "table", 27),
+        (",a,b\n" + "".join(f"{i},y,n\n" for i in range(30)), "table", 30),
+        ("# made by x, y, z\n# in May\na,b,c\n" + "y,y,n\nn,y,n\n" * 9, "table", 18),
+        ("Survey, spring, 2024\na,b,c,d\n" + "y,y,n,n\nn,y,n,y\n" * 9, "table", 18),
+        ("My survey\nq1 q2 q3\n" + "y y n\nn y n\n" * 9, "table", 18),
+        ("a,b,note\n" + "x,p,\ny,q,\nx,q,hi\n" * 9, "table", 27),
+        ("colour\n" + "red\nblue\n" * 9, "table", 18),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_what_the_first_lines_show(content, format, rows, tmp_path):
+    dataset = read(written(tmp_path, content, "input"))
+    assert (dataset.schema.format, len(dataset.rows)) == (format, rows)
+
+
 def test_fields_of_baskets(tmp_path):
     path = written(tmp_path, "t1,tea,milk,a,\nt2,jam,b\nt3,tea,jam,milk,nuts,a\n")
     dataset = read(path, format="baskets", ids=("1",), class_column="last")

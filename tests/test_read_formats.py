@@ -177,6 +177,18 @@ def test_memory_equals_a_file(threads, tmp_path, monkeypatch):
     assert "coded=unused" not in contents(dataset)[4]
 
 
+def test_large_dictionaries_may_change_between_batches(monkeypatch):
+    monkeypatch.setattr(batches, "MAX_BLOCK_ROWS", 700)
+    indices = pa.array([None, *np.random.default_rng(0).integers(0, 2000, 2000).tolist()])
+    chunks = [
+        pa.DictionaryArray.from_arrays(indices, [f"{letter}{i}" for i in range(2000)])
+        for letter in "aab"
+    ]
+    table = pa.table({"x": pa.chunked_array(chunks)})
+    found = sets_of(from_table(table, ReadOptions(nominal=("x",)), Run()))
+    assert found == [{f"x={value}"} if value else set() for value in table["x"].to_pylist()]
+
+
 def test_booleans_and_whole_floats_equal_their_texts(tmp_path):
     table = pa.table({"ok": [True, False, None], "n": [10.0, float("nan"), 2.0]})
     path = written(tmp_path, "ok,n\nTrue,10.0\nFalse,\n,2.0\n")

@@ -28,7 +28,12 @@ SEEDS = [
     '["a", "b"]\n[1]\n',
     '{"a": 1, "b": ["x"]}\n{"a": 2, "b": []}\n',
 ]
-MARKS = [*(bytes([byte]) for byte in b"\"',;\n\r\t {}[]%\\?-1\0\xff"), b"\xef\xbb\xbf", b"\\ud800"]
+MARKS = [
+    *(bytes([byte]) for byte in b"\"',;\n\r\t {}[]%\\?-1\0\xff"),
+    b"\xef\xbb\xbf",
+    b"\\ud800",
+    b"\nnull\n",
+]
 
 
 @pytest.fixture

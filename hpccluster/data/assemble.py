@@ -108,7 +108,10 @@ class Assembly:
         missing += [""] if schema.format != "table" else []
         parts = [Part(encoder, position) for encoder in encoders]
         workers = group if len(parts) > 1 else group.alone(1)
-        workers.map(lambda p: p.turn_to_pages(missing, schema.ignore_case, self.keep_cells), parts)
+        with group.together():
+            workers.map(
+                lambda p: p.turn_to_pages(missing, schema.ignore_case, self.keep_cells), parts
+            )
         return Entries(parts, len(schema.columns), group)
 
     def _meanings(self, entries: Entries) -> tuple[items.Meanings, np.ndarray]:

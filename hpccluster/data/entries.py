@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from hpccluster.data import arrow
 from hpccluster.data.blocks import Encoder
+from hpccluster.data.formats.files import reading
 from hpccluster.data.limits import MAX_COLUMNS
 from hpccluster.data.rows import offsets_of
 from hpccluster.kernels import texts as kernel
@@ -102,6 +103,9 @@ class Part:
             written = arrow.texts_from(offsets, text)
             # As signed bytes, those beyond ASCII are negative.
             lowest = text[: offsets[-1]].view(np.int8).min(initial=127)
+            if lowest < 0:
+                with reading("a column of text"):
+                    written.validate(full=True)
             column_of = np.repeat(self.columns[first:stop], np.diff(self.firsts[first : stop + 1]))
             for start in range(0, len(counts), PAGE_ENTRIES):
                 span = slice(start, start + PAGE_ENTRIES)

@@ -34,8 +34,6 @@ def agree(entries: Entries, columns: tuple[str, ...], pairs: Callable[[Page], Pa
     group, found = entries.group, entries.map(pairs)
     column_of = np.concatenate([np.empty(0, np.int32), *(some for some, _, _ in found)])
     values = arrow.joined([some for _, some, _ in found])
-    with group.together():
-        values.validate(full=True)
     vocabulary, numbers = Vocabulary.of(columns, column_of, values)
     check_limit(int(group.each(len(vocabulary)).max()), MAX_ITEMS, "distinct items")
     if group.size > 1:

@@ -23,3 +23,6 @@ def split(
     escapes: bool,
     multiline: bool,
 ) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int]: ...
+def sparse_cells(
+    data: bytes, starts: ndarray, firsts: ndarray, offsets: ndarray, cells: ndarray, width: int
+) -> tuple[ndarray, ndarray, ndarray, int]: ...

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from hpccluster.data import arrow
@@ -17,11 +16,10 @@ from hpccluster.data.formats.files import InputFile, check_text
 from hpccluster.data.formats.text import SAMPLE_BYTES, Head, TextSource
 from hpccluster.data.limits import MAX_LINE_BYTES
 from hpccluster.data.options import ReadOptions
-from hpccluster.data.rows import offsets_of
 from hpccluster.data.schema import Schema
 from hpccluster.data.wording import quoted
 from hpccluster.errors import InputError
-from hpccluster.kernels import texts as text_kernel
+from hpccluster.kernels import records as kernel
 
 RELATION = re.compile(rb"(?:\s*%[^\r\n]*[\r\n])*\s*@relation\s", re.IGNORECASE)
 _DATA = re.compile(rb"(?<=[\r\n])[ \t]*@data\b[^\r\n]*(\r?\n|\r|$)", re.IGNORECASE)
@@ -36,30 +34,13 @@ class SparseArff(TextSource):
     def encode(self, piece: Chunk, encoder: Encoder) -> Iterator[Block]:
         check_text(piece, self.dialect)
         records, width = self.dialect.records(piece), len(self.columns)
-        braces = np.flatnonzero(np.frombuffer(piece.data + b"{", np.uint8) == ord("{"))
-        ends = np.append(records.starts[1:], [len(piece.data)])
-        is_sparse = braces[np.searchsorted(braces, records.starts)] < ends
-        widths = records.widths
-        wrong = np.where(is_sparse, widths % 2 == 1, widths != width)
-        if not wrong.any():
-            # A sparse row lists pairs of index and value, and a dense row among them only values.
-            offsets = offsets_of(widths >> is_sparse)
-            row = np.repeat(np.arange(len(records)), widths >> is_sparse)
-            step, paired = np.arange(len(row)) - offsets[row], is_sparse[row]
-            values = records.offsets[row] + (step << paired) + paired
-            indices, _ = text_kernel.numbers(
-                *arrow.bytes_of(arrow.take(records.cells, values - paired))
-            )
-            places = np.where(paired, indices, step)
-            valid = (places >= 0) & (places < width) & (places == np.floor(places))
-            valid[1:] &= (places[1:] > places[:-1]) | (step[1:] == 0)
-            wrong[row[~valid]] = True
-        if wrong.any():
-            due = (
-                f"a row must have {width} values, or pairs of a rising index below that and a value"
-            )
-            raise piece.error(records.lines[wrong.argmax()], due)
-        listed = offsets, places.astype(np.int64), arrow.take(records.cells, values)
+        offsets, places, values, wrong = kernel.sparse_cells(
+            piece.data, records.starts, records.offsets, *arrow.bytes_of(records.cells), width
+        )
+        if wrong >= 0:
+            due = f"{width} values, or pairs of a rising index below that and a value"
+            raise piece.error(records.lines[wrong], f"a row must have {due}")
+        listed = offsets, places, arrow.take(records.cells, values)
         origin = Origin(self.name, "line", piece.line, records.lines)
         yield encoder.sparse(listed, self._omitted, self.columns, origin)
 

@@ -19,6 +19,8 @@ from hpccluster.data.schema import Schema
 
 # Each piece opens the file anew, so small row groups are read in runs.
 MAX_PIECES = 64
+ROWS_PER_DICTIONARY_BYTE = 30
+MAX_BLOCKS_PER_BATCH = 12
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
@@ -60,21 +62,24 @@ class ColumnFile(Batches):
             return
         with pa.OSFile(self.path) as file:
             coded = _coded_columns(self.metadata.row_group(groups[0]))
-            reader = _parquet(file, metadata=self.metadata, read_dictionary=coded)
+            reader = _parquet(file, metadata=self.metadata, read_dictionary=list(coded))
+            # pyarrow builds each dictionary anew for each batch, so large ones need long batches.
+            repeats = sum(coded.values()) * ROWS_PER_DICTIONARY_BYTE // len(self.columns)
+            size = self.block_rows * min(1 + repeats // self.block_rows, MAX_BLOCKS_PER_BATCH)
             # Nested dictionaries cannot be read across row groups.
             for index in groups:
-                yield from reader.iter_batches(self.block_rows, [index], use_threads=False)
+                yield from reader.iter_batches(size, [index], use_threads=False)
 
 
-def _coded_columns(group: Any) -> list[int]:
-    """The columns of text that are stored as indices throughout, and need not be expanded."""
-    return [
-        index
+def _coded_columns(group: Any) -> dict[int, int]:
+    """The columns of text that are stored as indices throughout, and their dictionaries' bytes."""
+    return {
+        index: max(column.data_page_offset - column.dictionary_page_offset, 0)
         for index, column in enumerate(map(group.column, range(group.num_columns)))
         if column.physical_type == "BYTE_ARRAY"
         and column.has_dictionary_page
         and column.total_uncompressed_size < 3 * column.num_values + 1000
-    ]
+    }
 
 
 def _parquet(file: pa.NativeFile, **options: Any) -> Any:

@@ -49,8 +49,7 @@ class TableText(TextSource):
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[]
                 ),
             )
-            lines = self.dialect.count_lines(data) + (not data.endswith(self.dialect.newline))
-            if table.num_rows == lines:
+            if table.num_rows == self.dialect.count_rows(data):
                 return table.combine_chunks().to_batches()[0]
         return None
 

@@ -86,6 +86,10 @@ class Dialect:
     def count_lines(self, data: bytes) -> int:
         return kernel.count_byte(data, ord(self.newline))
 
+    def count_rows(self, data: bytes) -> int:
+        """If each line is one, even a last one without its line break."""
+        return self.count_lines(data) + (not data.endswith(self.newline))
+
     def suits_pyarrow(self, data: bytes) -> bool:
         """Whether pyarrow's CSV reader, if it finds one row in each line, finds the right cells."""
         if self.separator in ("", " ") or (self.arff and any(mark in data for mark in b"\"'%")):

@@ -16,11 +16,15 @@ _DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
 _ITEM_NAME = re.compile(r"item|product|article|sku|stock|description", re.IGNORECASE)
 _KEY_NAME = re.compile(r"receipt|order|trans|invoice|basket|ticket|bill|tid", re.IGNORECASE)
 _USUAL_NAME = re.compile(
-    r"(\w+[ _])?(id|name|class|label|target|type|category|colou?r|size|date|item|product)", re.I
+    r"(\w+[ _])?(id|name|class|label|target|type|category|colou?r|size|date|item|product|col\d+)",
+    re.I,
 )
-# Log odds for a header, from one column.
+# Log odds for a header.
 STRONG = 4.0
+SURE = 2.0
 WEAK = 1.0
+# Shares of rows or of cells.
+SELDOM, OFTEN = 0.1, 0.3
 MAX_TILL_COLUMNS = 16
 SAMPLE_ROWS = 400
 
@@ -31,9 +35,12 @@ def header_odds(first: Sequence[str], rest: Sample) -> float:
     others = [row for row in rest if row != first]
     if len(others) >= 0.75 * len(rest) and 2 * len(set(map(tuple, others))) > len(others):
         rest = others
-    if len(first) > 2 and list(first) == [str(i) for i in range(len(first))]:
-        return STRONG if all(row != first for row in rest) else -STRONG
-    odds = sum(map(_name_odds, first, zip_longest(*rest, fillvalue="")))
+    each = list(map(_name_odds, first, zip_longest(*rest, fillvalue="")))
+    # pandas numbers columns from 0, and some of those numbers may well recur below.
+    is_count = list(first) == list(map(str, range(len(first))))
+    if is_count and all(len(row) == len(first) for row in rest):
+        each = [max(odds, 0) for odds in each] if sum(odds > 0 for odds in each) > 1 else each
+    odds = sum(each)
     names = [name for name in first if name]
     if not rest and any(map(NUMBER.fullmatch, names)):
         return -STRONG
@@ -57,7 +64,7 @@ def _name_odds(name: str, column: Sequence[str]) -> float:
     surprise = min(-math.log(chance), STRONG - 1)
     shapes = set(map(_shape, list(counts)[:30]))
     if NUMBER.fullmatch(name):
-        return surprise - 2 * WEAK if "9" in shapes else 0
+        return surprise - 2 * WEAK if "9" in shapes else surprise
     if all("9" in shape for shape in shapes):
         if "9" not in _shape(name) or shapes == {"9"}:
             return STRONG
@@ -81,7 +88,20 @@ def repeating_share(rows: Sample) -> float:
     return sum(len(set(row)) < len(row) for row in filled) / max(len(rows), 1)
 
 
-def wandering_share(rows: Sample) -> float | None:
+def wanders(rows: Sample) -> bool:
+    """Whether values stand in any column, but once in a row: the mark of baskets."""
+    return repeating_share(rows) < 0.5 and (_wandering_share(rows) or 0) >= OFTEN
+
+
+def stays(rows: Sample) -> bool:
+    """Whether values keep to their columns, or repeat within rows: the marks of a table."""
+    if repeating_share(rows) >= 0.5:
+        return True
+    share = _wandering_share(rows)
+    return share is not None and share < SELDOM
+
+
+def _wandering_share(rows: Sample) -> float | None:
     """How often a value that recurs does so outside its usual column; None if none recurs."""
     places = Counter(pair for row in rows for pair in enumerate(row))
     total: Counter[str] = Counter()
@@ -143,6 +163,14 @@ def _till_columns(names: Sequence[str], rows: Sample) -> tuple[int, int] | None:
                 or not all(map(_DIGITS.match, columns[i]))
             )
         ]
-        if items and (len(varying) <= 3 or named[key]):
-            return key, min(items, key=lambda i: not _ITEM_NAME.search(names[i]))
+        item = min(items, key=lambda i: not _ITEM_NAME.search(names[i]), default=None)
+        if item is None:
+            continue
+        # A table that is merely sorted has no other column that changes only with its key.
+        has_stamp = any(
+            pairs[i] == distinct and len(set(columns[i])) > 1 for i in range(len(names)) if i != key
+        )
+        is_hinted = has_stamp or _ITEM_NAME.search(names[item])
+        if named[key] or len(varying) == 1 or (len(varying) <= 3 and is_hinted):
+            return key, item
     return None

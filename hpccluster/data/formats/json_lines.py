@@ -41,10 +41,9 @@ class JsonLines(TextSource):
         batch, lines = self._parse(piece.data), None
         if batch is None:
             rows, lines = _objects(piece, self.arrays)
-            batch, columns = _batch(rows), self.column_of
-            late = {name.casefold(): name for name in self.columns}
+            batch = _batch(rows)
             keys = batch.schema.names
-            names = distinct_names([columns.get(key) or late.get(key, key) for key in keys])
+            names = distinct_names([self.column_of.get(key, key.strip() or "_") for key in keys])
             if not keys:
                 yield Block(Origin(self.name, "line", piece.line, lines), len(rows))
                 return
@@ -53,9 +52,10 @@ class JsonLines(TextSource):
         yield encoder.table(batch, names, Origin(self.name, "line", piece.line, lines))
 
     def _parse(self, data: bytes) -> pa.RecordBatch | None:
-        """None where a key is new or changes its type, which pyarrow refuses."""
-        if self.types is None or self.format == "long":
+        """None for blank lines, and for a new key or a changed type, which pyarrow refuses."""
+        if self.types is None:
             return None
+        lines = self.dialect.count_rows(data)
         if self.arrays:
             key = b'{"%b":' % ITEMS.encode()
             data = key + data.strip().replace(self.dialect.newline, b"}\n" + key) + b"}"
@@ -65,7 +65,8 @@ class JsonLines(TextSource):
                 arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 arrow_json.ParseOptions(self.types, unexpected_field_behavior="error"),
             )
-            return next(iter(table.combine_chunks().to_batches()), None)
+            if table.num_rows == lines:
+                return table.combine_chunks().to_batches()[0]
         return None
 
 

@@ -113,11 +113,17 @@ class Head:
         while True:
             data = file.head(size)
             newline = b"\r" if data.count(b"\r") > 2 * data.count(b"\n") + 1 else b"\n"
-            lines, is_all = data.count(newline), len(data) < size
-            if is_all or lines >= SAMPLE_LINES or (lines > 3 and size > 4 * CHUNK_BYTES):
+            is_all = len(data) < size
+            # A preamble, such as SPMF's names of items, may be longer than a sample.
+            lines = data.count(newline) - sum(data.count(newline + mark) for mark in (b"@", b"%"))
+            if (
+                is_all
+                or lines >= SAMPLE_LINES
+                or (size > 4 * CHUNK_BYTES and data.count(newline) > 3)
+            ):
                 break
             if size > MAX_LINE_BYTES:
-                if not lines:
+                if newline not in data:
                     raise files.too_long(Chunk(file.name, 1, data))
                 break
             size = min(4 * size, MAX_LINE_BYTES + 1)

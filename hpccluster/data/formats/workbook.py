@@ -17,14 +17,15 @@ def sheet_as_csv(file: InputFile, asked: str | None) -> tuple[str, bytes]:
     with file.open() as stream:
         content = io.BytesIO(stream.read())
     try:
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         names = [
             sheet.name
             for sheet in book.sheets_metadata
             if (asked is None and sheet.visible == SheetVisibleEnum.Visible)
             or (asked is not None and sheet.name.casefold() == asked.casefold())
         ]
-        filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        filled = [sheet for sheet in sheets if sheet.height]
     except CalamineError as error:
         raise InputError(f"cannot read {file.name} as a workbook: {error}") from error
     if asked is not None and not names:
