@@ -92,7 +92,8 @@ def _filled_pandas(frame: Any, patches: list[Patch]) -> Any:
             columns[place] = _filled_categorical(column, rows, texts, usual)
         else:
             values = _like(texts, column, usual)
-            fits = values.dtype != object or isinstance(column.dtype, pd.StringDtype)
+            is_text = isinstance(column.dtype, pd.StringDtype)
+            fits = is_text or values.dtype.kind not in "Ob" or column.dtype.kind == "b"
             columns[place] = column.copy() if fits else np.array(column, object)
             columns[place][rows] = values
     filled = pd.DataFrame(dict(enumerate(columns)), frame.index)
