@@ -238,14 +238,16 @@ cdef int enter_indices(
         resize(&d.codes_of_indices, size, sizeof(int32_t))
         memset(d.codes_of_indices, 255, size * sizeof(int32_t))
     d.indexed, d.indexed_in = array.dictionary, 256 * call + text_kind
+    cdef int32_t* known = d.codes_of_indices
+    cdef const int32_t* indices = <const int32_t*>array.buffers[1]
     for i in range(n):
-        index = integer_at(kind, array.buffers[1], at + i)
+        index = indices[at + i] if kind == b"i" else integer_at(kind, indices, at + i)
         if not 0 <= index < size or (nulls and not bit(array.buffers[0], at + i)):
             code = enter(d, schema, array, first + i, 1)
-        elif d.codes_of_indices[index] < 0:
-            code = d.codes_of_indices[index] = enter(d, schema, array, first + i, 1)
+        elif known[index] < 0:
+            code = known[index] = enter(d, schema, array, first + i, 1)
         else:
-            code = d.codes_of_indices[index]
+            code = known[index]
             d.counts[code] += 1
         codes[i] = code
     return 0

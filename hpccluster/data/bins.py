@@ -99,7 +99,7 @@ def _buckets(rising: np.ndarray, shift: int) -> tuple[np.ndarray, int]:
     differences = bits[1:] ^ bits[:-1]
     if len(rising) > MAX_BUCKETS:
         shift = max(shift, int(np.partition(differences, -MAX_BUCKETS)[-MAX_BUCKETS]).bit_length())
-    return np.flatnonzero(np.append(True, differences >= np.uint64(1 << shift))), shift
+    return np.flatnonzero(np.append([True], differences >= np.uint64(1 << shift))), shift
 
 
 def _cuts(counts: np.ndarray, wanted: int) -> list[int]:

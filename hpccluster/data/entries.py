@@ -27,7 +27,7 @@ SPACES = " \t\r\n\v\f\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
 
 def _run_starts(columns: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.append(True, columns[1:] != columns[:-1])[: len(columns)])
+    return np.flatnonzero(np.append([True], columns[1:] != columns[:-1])[: len(columns)])
 
 
 def runs_of(columns: np.ndarray) -> list[tuple[int, slice]]:
@@ -191,6 +191,6 @@ class Entries:
             cuts = np.searchsorted(keys, np.array(bounds, np.uint64))
             keys, _ = group.exchange(keys, np.diff(cuts, prepend=0, append=len(keys)))
             keys.sort()
-        new = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+        new = np.append([True], keys[1:] != keys[:-1])[: len(keys)]
         columns = keys.view(np.int64)[new] & (2**COLUMN_BITS - 1)
         return group.sum(np.bincount(columns, minlength=self.n_columns))

@@ -45,7 +45,7 @@ class _Writer:
         self.firsts, self.items, self.dtype = part.firsts, items, dtype
         # With an extra element for the slot -1.
         self.feature_of = np.append(feature_of[part.columns], [-1])
-        self.has_gaps = np.append(np.diff(offsets_of(items < 0)[part.firsts]) > 0, False)
+        self.has_gaps = np.append(np.diff(offsets_of(items < 0)[part.firsts]) > 0, [False])
 
     def count(self, block: Block) -> tuple[int, np.ndarray, np.ndarray | None]:
         """The number of items, each row's share of them, and the items if they are known now."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -63,6 +63,7 @@ class Preview:
     records: Records
     options: ReadOptions
     known: Schema | None
+    _odds: dict[int, float] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> list[list[str]]:
@@ -94,7 +95,9 @@ class Preview:
             return np.inf
         if self.dialect.separator == " " and all(map(evidence.NUMBER.fullmatch, first)):
             return -np.inf
-        return evidence.header_odds(first, self.rows[record + 1 :])
+        if record not in self._odds:
+            self._odds[record] = evidence.header_odds(first, self.rows[record + 1 :])
+        return self._odds[record]
 
     def lines_above_header(self) -> int:
         """Those of a title: each fills fewer cells than the header, or is a remark."""

@@ -87,8 +87,8 @@ def _format(preview: Preview, title: int) -> str:
         # In a short file, one broken line is a large share.
         is_broken = share > 0.7 and len(rows) > 3 and (1 - share) * len(widths) < 3.5
         return "table" if is_broken and evidence.stays(rows) else "baskets"
-    may_be_padded = wanders and repeating < evidence.SELDOM if header else not evidence.stays(rows)
-    if may_be_padded and (padded := evidence.padded_rows(rows)):
+    padded = evidence.padded_rows(rows)
+    if padded and (wanders and repeating < evidence.SELDOM if header else not evidence.stays(rows)):
         raise preview.error(
             title + header + padded[0],
             "the line ends in empty cells, so this may be a table with missing cells "
