@@ -15,6 +15,12 @@ cdef enum:
     SHUFFLE_ROUNDS = 4
 
 
+cdef inline void prefetch_ahead(RowsView* view, const int32_t[::1] order, int64_t i) noexcept nogil:
+    if i + 2 * LOOKAHEAD < order.shape[0]:
+        prefetch(view.offsets + order[i + 2 * LOOKAHEAD])
+        prefetch(view.items + view.offsets[order[i + LOOKAHEAD]] * view.item_bytes)
+
+
 def shuffled_turns(int64_t first, int64_t count, int64_t total, uint64_t seed, int threads):
     """Where positions first .. first + count go in a seeded permutation of range(total)."""
     result = np.empty(count, np.int32)
@@ -98,9 +104,7 @@ def take(rows, const int32_t[::1] chosen, int threads):
     cdef uint8_t[::1] raw = items_array.view(np.uint8)
     cdef uint8_t* items = &raw[0]
     for i in prange(n, nogil=True, num_threads=threads_for(8 * n + offsets[n] // 4, threads)):
-        if i + 2 * LOOKAHEAD < n:
-            prefetch(view.offsets + chosen[i + 2 * LOOKAHEAD])
-            prefetch(view.items + view.offsets[chosen[i + LOOKAHEAD]] * width)
+        prefetch_ahead(&view, chosen, i)
         memcpy(
             items + offsets[i] * width,
             view.items + view.offsets[chosen[i]] * width,
@@ -145,6 +149,7 @@ def count_sparse(
     with nogil:
         for group in range(n_groups):
             for i in range(starts[group], starts[group + 1]):
+                prefetch_ahead(&view, order, i)
                 for entry in range(view.offsets[order[i]], view.offsets[order[i] + 1]):
                     item = item_at(&view, entry)
                     if tally[item] == 0:

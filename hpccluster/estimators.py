@@ -13,7 +13,6 @@ from hpccluster.clope.fit import ClopeOptions
 from hpccluster.cobweb.concepts import Concept
 from hpccluster.cobweb.fit import CobwebOptions
 from hpccluster.cobweb.model import CobwebModel
-from hpccluster.cobweb.routing import route
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.fill import filled_copy
 from hpccluster.errors import InputError
@@ -127,14 +126,12 @@ class Cobweb(Clusterer):
 
     def paths(self, X: Any = None) -> pa.Array:
         """For each fitted row, or each row of X, the list of its concepts from the root down."""
-        tree, run = self._core().tree, self._run()
+        core, run = self._core(), self._run()
         if X is None:
             leaves = self._leaves()
         else:
-            leaves, _ = route(
-                tree.kept_seed, pipeline.known_rows(self.model_, self._read(X, run)), run
-            )
-        return pa.LargeListArray.from_arrays(*tree.paths(leaves))
+            leaves = core.leaves_of(pipeline.known_rows(self.model_, self._read(X, run)), run)
+        return pa.LargeListArray.from_arrays(*core.tree.paths(leaves))
 
     def prune(self, min_size: int = 1, max_depth: int | None = None) -> "Cobweb":
         """Drops the children of concepts with fewer rows or at this depth, and frees their memory.

@@ -76,11 +76,13 @@ def test_cuts_equal_fits_with_that_cut(tree, tmp_path):
     np.testing.assert_array_equal(tree.cut(), tree.labels_)
 
 
-def test_paths_of_new_rows_end_in_their_cluster(tree):
+def test_paths_of_new_rows_end_in_their_cluster(tree, monkeypatch):
     rows = [*NOMINAL[:20].to_dict("records"), {"colour": "unseen"}]
     *paths, empty = tree.paths(rows).to_pylist()
     assert [*(tree.concept(path[-1]).cluster for path in paths), -1] == tree.predict(rows).tolist()
     assert empty == []
+    monkeypatch.setattr("hpccluster.cobweb.model.NODES_IN_CACHE", 1)
+    assert tree.paths(rows).to_pylist() == [*paths, []]
 
 
 def test_pruning_frees_memory_and_keeps_the_clusters():

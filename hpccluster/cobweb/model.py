@@ -15,6 +15,9 @@ from hpccluster.kernels import preorder
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run, State
 
+NODES_IN_CACHE = 2**15
+TOP_NODES = 1024
+
 
 @dataclass(frozen=True)
 class CobwebModel:
@@ -62,6 +65,17 @@ class CobwebModel:
     def predict(self, rows: Rows, run: Run) -> np.ndarray:
         leaves, _ = route(self.outline.seed(), rows, run)
         return np.append(self.cluster, np.int32(-1))[leaves]
+
+    def leaves_of(self, rows: Rows, run: Run) -> np.ndarray:
+        """Where new rows end in a whole tree."""
+        if min(len(rows), self.n_nodes) < NODES_IN_CACHE:
+            return route(self.tree.kept_seed, rows, run)[0]
+        # Rows that share the top of their way go one after another, while its nodes are in cache.
+        top, _ = self.top(TOP_NODES, run.group)
+        order = np.argsort(route(top.seed(), rows, run)[0], kind="stable")
+        leaves = np.empty(len(rows), np.int32)
+        leaves[order] = route(self.tree.kept_seed, rows.take(order, run.group.threads), run)[0]
+        return leaves
 
     def cut(
         self,

@@ -1,6 +1,6 @@
 """A tree of concepts at rest: its nodes in preorder, and the rows in its leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,10 @@ class Tree:
     @classmethod
     def empty(cls, n_items: int) -> "Tree":
         return cls(np.empty(0, preorder.RECORD), Rows.from_sets([], n_items), np.empty(0, np.int32))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out what is cached, which can be larger than the tree."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:
         return len(self.records)
