@@ -21,6 +21,12 @@ cdef inline void copy_row(uint8_t* target, const uint8_t* source, int64_t size) 
         memcpy(target, source, size)
 
 
+cdef inline int64_t group_of(int32_t turn, const int64_t* edges, int64_t guess) noexcept nogil:
+    while edges[guess + 1] <= turn:
+        guess += 1
+    return guess
+
+
 cdef uint8_t* bytes_of(items) except? NULL:
     cdef uint8_t[::1] raw = items.view(np.uint8)
     return &raw[0] if raw.shape[0] else NULL
@@ -49,10 +55,11 @@ def in_turn(rows, const int32_t[::1] turns):
     return offsets_array, items_array
 
 
-def in_rounds(rows, const int32_t[::1] turns, const int64_t[::1] edges, int threads):
+def in_rounds(rows, int32_t[::1] turns, const int64_t[::1] edges, int threads):
     """Groups the rows by the edges between which their turn lies, in input order within a group.
 
-    Returns the new offsets, items and turns, each row's new place, and the row at each edge.
+    Returns the new offsets, items and turns, and the row at each edge. To save memory, `turns`
+    is overwritten with each row's new place.
     """
     cdef RowsView view = view_rows(rows)
     cdef int64_t n = view.n_rows, n_groups = edges.shape[0] - 1, width = view.item_bytes
@@ -64,18 +71,15 @@ def in_rounds(rows, const int32_t[::1] turns, const int64_t[::1] edges, int thre
     # Each part's rows and entries in each group; then where the next ones go.
     cdef int64_t[:, :, ::1] cursor = np.zeros((parts, n_groups + 8, 2), np.int64)
     offsets_array, items_array = np.empty(n + 1, np.int64), np.empty_like(rows.items)
-    turns_array, places_array = np.empty(n, np.int32), np.empty(n, np.int32)
+    turns_array = np.empty(n, np.int32)
     starts_array = np.full(n_groups + 1, n, np.int64)
     cdef int64_t[::1] offsets = offsets_array, starts = starts_array
-    cdef int32_t[::1] new_turns = turns_array, places = places_array
+    cdef int32_t[::1] new_turns = turns_array
     cdef uint8_t* items = bytes_of(items_array)
 
     for part in prange(parts, nogil=True, num_threads=parts):
         for row in range(n * part // parts, n * (part + 1) // parts):
-            group = guess[turns[row] >> shift]
-            while edges[group + 1] <= turns[row]:
-                group = group + 1
-            places[row] = <int32_t>group
+            group = group_of(turns[row], &edges[0], guess[turns[row] >> shift])
             cursor[part, group, 0] += 1
             cursor[part, group, 1] += row_length(&view, row)
     for group in range(n_groups):
@@ -86,16 +90,17 @@ def in_rounds(rows, const int32_t[::1] turns, const int64_t[::1] edges, int thre
     offsets[n] = filled
     for part in prange(parts, nogil=True, num_threads=parts):
         for row in range(n * part // parts, n * (part + 1) // parts):
-            group, length = places[row], row_length(&view, row)
+            group = group_of(turns[row], &edges[0], guess[turns[row] >> shift])
+            length = row_length(&view, row)
             place, entry = cursor[part, group, 0], cursor[part, group, 1]
             cursor[part, group, 0], cursor[part, group, 1] = place + 1, entry + length
-            places[row], offsets[place], new_turns[place] = <int32_t>place, entry, turns[row]
+            new_turns[place], turns[row], offsets[place] = turns[row], <int32_t>place, entry
             copy_row(items + entry * width, view.items + view.offsets[row] * width, length * width)
             # There are more streams here than the processor follows by itself.
             prefetch(items + entry * width + 128)
             prefetch(&offsets[place] + 8)
             prefetch(&new_turns[place] + 16)
-    return offsets_array, items_array, turns_array, places_array, starts_array
+    return offsets_array, items_array, turns_array, starts_array
 
 
 def unplaced(int64_t n_rows, int threads):
@@ -108,11 +113,8 @@ def unplaced(int64_t n_rows, int threads):
     return result
 
 
-def look_up(const int32_t[::1] table, const int32_t[::1] places, int threads):
-    """table[places], where the place -1 gives -1."""
+def look_up(const int32_t[::1] table, const int32_t[::1] places, int32_t[::1] found, int threads):
+    """found = table[places], where the place -1 gives -1. `found` may be `places`."""
     cdef int64_t i, n = places.shape[0]
-    result = np.empty(n, np.int32)
-    cdef int32_t[::1] found = result
     for i in prange(n, nogil=True, num_threads=threads_for(n, threads)):
         found[i] = table[places[i]] if places[i] >= 0 else -1
-    return result

@@ -181,8 +181,9 @@ cdef class Shard:
         cdef const State* state = &self.clusters.state
         cdef int64_t chunk, first, last = 0, n_rows = stop - start
         cdef int64_t entries = self.view.offsets[stop] - self.view.offsets[start]
+        cdef int64_t blocks = state.index.slots // 64
         cdef int i, threads = threads_for(
-            4 * entries + n_rows * (40 + state.alive // 16), self.clusters.threads
+            (entries + 20 * n_rows) * (1 + 2 * blocks), self.clusters.threads
         )
         self.clusters.threaded_rounds += threads > 1
         self.n_chunks = (n_rows + CHUNK - 1) // CHUNK
@@ -252,7 +253,7 @@ cdef class Shard:
         for chunk in range(self.n_chunks):
             moves += self.chunks[chunk].count[<int>BULK]
         cdef int i, threads = self.clusters.threads
-        threads = threads_for(100 * moves - 4 * threads * cells, threads)
+        threads = threads_for(30 * moves - 4 * threads * cells, threads)
         result = np.zeros((threads, cells + 32), np.int32)
         cdef int32_t[:, ::1] changes = result
         for chunk in prange(self.n_chunks, nogil=True, num_threads=threads, schedule="static"):

@@ -13,6 +13,31 @@ from common cimport (
 cdef enum:
     LOOKAHEAD = 16
     SHUFFLE_ROUNDS = 4
+    BATCH = 1024
+
+
+cdef void shuffle_batch(
+    int32_t* turns, int64_t first, int count, int64_t total, const uint64_t* keys, int bits
+) noexcept nogil:
+    """Each step permutes the numbers of this many bits; repeat for those not yet in range."""
+    cdef uint32_t[BATCH] values, places
+    cdef uint32_t x, mask = (1ULL << bits) - 1
+    cdef int i, step, left
+    for i in range(count):
+        values[i], places[i] = first + i, i
+    while count:
+        for i in range(count):
+            x = values[i]
+            for step in range(SHUFFLE_ROUNDS):
+                x = (x * <uint32_t>(keys[step] | 1) + <uint32_t>(keys[step] >> 32)) & mask
+                x ^= x >> (bits // 2)
+            values[i] = x
+        left = 0
+        for i in range(count):
+            turns[places[i]] = <int32_t>values[i]
+            values[left], places[left] = values[i], places[i]
+            left += values[left] >= total
+        count = left
 
 
 cdef inline void prefetch_ahead(RowsView* view, const int32_t[::1] order, int64_t i) noexcept nogil:
@@ -26,21 +51,14 @@ def shuffled_turns(int64_t first, int64_t count, int64_t total, uint64_t seed, i
     result = np.empty(count, np.int32)
     cdef int32_t[::1] turns = result
     cdef int step, bits = max(64 - leading_zeros(total | 1), 8)
-    cdef uint64_t x, mask = (1ULL << bits) - 1
     cdef uint64_t[SHUFFLE_ROUNDS] keys
-    cdef int64_t i
+    cdef int64_t i, batches = (count + BATCH - 1) // BATCH
     for step in range(SHUFFLE_ROUNDS):
         keys[step] = mix(mix(seed) + step)
-    for i in prange(count, nogil=True, num_threads=threads_for(8 * count, threads)):
-        # Each step permutes the numbers of this many bits; repeat until the result is in range.
-        x = first + i
-        while True:
-            for step in range(SHUFFLE_ROUNDS):
-                x = (x * (keys[step] | 1) + (keys[step] >> 32)) & mask
-                x = x ^ (x >> (bits // 2))
-            if x < <uint64_t>total:
-                break
-        turns[i] = <int32_t>x
+    for i in prange(batches, nogil=True, num_threads=threads_for(4 * count, threads)):
+        shuffle_batch(
+            &turns[i * BATCH], first + i * BATCH, min(count - i * BATCH, BATCH), total, keys, bits
+        )
     return result
 
 

@@ -41,8 +41,16 @@ def cluster(
     earlier: ItemCounts | None = None,
 ) -> Clustering:
     """Clusters the rows, beside the `earlier` clusters, whose own rows stay where they are."""
-    group = run.group
-    name = schedule.strategy_for(group.total(len(rows)))
+    group, shares, mine = run.group, rows.shares(run.group), slice(None)
+    total = int(shares[0].sum())
+    if earlier is not None and total + earlier.sizes.sum() > MAX_ROWS:
+        raise InputError(f"a model holds at most {MAX_ROWS:,} rows")
+    name = schedule.strategy_for(total)
+    if name == "exact" and group.size > 1:
+        # Every rank makes every decision, which is quicker than hearing of it.
+        first = int(shares[0, : group.rank].sum())
+        mine = slice(first, first + len(rows))
+        rows, group = rows.everywhere(group, shares), group.alone()
     strategy = (Exact if name == "exact" else Sharded)(rows, schedule, group)
     clusters = empty_clusters(rows, repulsion, min(max_clusters or MAX_ROWS, MAX_ROWS), group)
     history: list[Pass] = []
@@ -59,10 +67,10 @@ def cluster(
     while True:
         for reached, moved in strategy.steps(turn, first_pass=not history):
             moves += moved
-            run.progress.update(f"pass {len(history) + 1}", reached, strategy.total)
+            run.progress.update(f"pass {len(history) + 1}", reached, total)
             if run.checkpoints.due():
                 values = {"history": list(map(astuple, history)), "turn": reached, "moves": moves}
-                run.checkpoints.save(State(values, {}, {"labels": strategy.labels()}))
+                run.checkpoints.save(State(values, {}, {"labels": strategy.labels()[mine]}))
         history.append(Pass(clusters.profit(), moves, len(clusters)))
         if not moves or len(history) == max_passes:
             break
@@ -72,8 +80,8 @@ def cluster(
         raise InputError("there is nothing to cluster: no row has an item")
     labels = strategy.labels()
     del strategy
-    counts, labels = _publish(clusters, labels, len(earlier or ()), rows.n_items, group)
-    return Clustering(ClopeModel(repulsion, counts), labels, history, name)
+    counts = _publish(clusters, labels, len(earlier or ()), rows.n_items, group)
+    return Clustering(ClopeModel(repulsion, counts), labels[mine], history, name)
 
 
 def _reload(clusters: kernel.Clusters, restored: State, rows: Rows, group: Group) -> np.ndarray:
@@ -92,8 +100,8 @@ def _reload(clusters: kernel.Clusters, restored: State, rows: Rows, group: Group
 
 def _publish(
     clusters: kernel.Clusters, labels: np.ndarray, n_earlier: int, n_items: int, group: Group
-) -> tuple[ItemCounts, np.ndarray]:
-    """Renumbers by falling size, then first row; earlier clusters' rows came before all others."""
+) -> ItemCounts:
+    """Renumbers the labels by falling size, then first row; the earlier clusters' came first."""
     sizes = clusters.sizes()
     earliest = earliest_rows(labels, len(sizes), group)
     earliest[:n_earlier] = -1
@@ -102,6 +110,5 @@ def _publish(
     numbers[order] = np.arange(len(order))
     offsets, items, counts = clusters.histograms(order)
     held = Rows(offsets, items.astype(item_dtype(n_items), copy=False), n_items)
-    return ItemCounts(sizes[order], held, counts), clope_deal.look_up(
-        numbers, labels, group.threads
-    )
+    clope_deal.look_up(numbers, labels, labels, group.threads)
+    return ItemCounts(sizes[order], held, counts)

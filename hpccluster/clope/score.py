@@ -41,10 +41,16 @@ def score(counts: ItemCounts) -> float:
     frequency = np.bincount(items, held)[items] / n_rows
     areas = np.add.reduceat(held, counts.held.offsets[:-1])
     length = areas.sum() / n_rows
+    # In many small clusters most counts are 1, whose terms cancel but for the prior's factor.
+    repeated = held > 1
+    once, held, frequency = np.count_nonzero(~repeated), held[repeated], frequency[repeated]
     saved = max(
-        _log_rising(prior * frequency, held) - _log_rising(np.array(prior * length), areas)
+        once * log(prior)
+        + _log_rising(prior * frequency, held)
+        - _log_rising(np.array(prior * length), areas)
         for prior in PRIOR_ROWS
-    ) - np.sum(held * np.log(frequency / length))
+    )
+    saved += areas.sum() * log(length) - np.sum(held * np.log(frequency))
     charge = log(max(len(counts) / USABLE.most, 1))
     return _bits(saved / n_rows - charge - entropy(counts) * log(2))
 

@@ -17,57 +17,57 @@ ROUNDS = 16
 Steps = Iterator[tuple[int, int]]
 
 
-class Exact:
-    """The textbook pass: each decision rests on the last, so every rank makes them all."""
-
-    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
-        first, self.total = group.locate(len(rows))
-        self._group, self._rows = group, rows.everywhere(group)
-        turns = schedule.turns(self.total, group.alone())
-        if schedule.order != "file":
-            self._rows = Rows(*clope_deal.in_turn(self._rows, turns), rows.n_items)
-        self._places = turns[first : first + len(rows)]
-        self._turns = turns
+class _Strategy:
+    _group: Group
+    _rows: Rows
+    _places: np.ndarray  # of each input row in _rows
 
     def start(self, clusters: kernel.Clusters, labels: np.ndarray | None = None) -> None:
         """Begins with no row placed, or with this rank's rows in these clusters."""
-        self._labels = np.full(self.total, -1, np.int32)
-        if labels is not None:
-            self._labels[self._turns] = self._group.concatenate(labels)
-        self._shard = kernel.Shard(clusters, self._rows, self._labels)
-
-    def steps(self, turn: int, first_pass: bool) -> Steps:
-        while turn < self.total:
-            turn, moves = self._shard.visit(turn)
-            yield turn, moves
-
-    def labels(self) -> np.ndarray:
-        """Of this rank's rows, in input order."""
-        return clope_deal.look_up(self._labels, self._places, self._group.threads)
-
-
-class Sharded:
-    """Ranks score their own rows against frozen clusters, a round at a time."""
-
-    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
-        self._group, self.total = group, group.total(len(rows))
-        self._first_edges = [min(EXACT_ROWS, self.total)]
-        while (placed := self._first_edges[-1]) < self.total:
-            self._first_edges.append(min(placed + max(placed // ROUNDS, 1), self.total))
-        self._later_edges = sorted({self.total * i // ROUNDS for i in range(ROUNDS + 1)})
-        edges = sorted({*self._first_edges, *self._later_edges})
-        offsets, items, self._turns, self._places, starts = clope_deal.in_rounds(
-            rows, schedule.turns(len(rows), group), np.array(edges, np.int64), group.threads
-        )
-        self._rows = Rows(offsets, items, rows.n_items)
-        self._row_at = dict(zip(edges, starts.tolist(), strict=True))
-
-    def start(self, clusters: kernel.Clusters, labels: np.ndarray | None = None) -> None:
         self._clusters = clusters
         self._labels = clope_deal.unplaced(len(self._rows), self._group.threads)
         if labels is not None:
             self._labels[self._places] = labels
         self._shard = kernel.Shard(clusters, self._rows, self._labels)
+
+    def labels(self) -> np.ndarray:
+        """Of this rank's rows, in input order."""
+        labels = np.empty_like(self._labels)
+        clope_deal.look_up(self._labels, self._places, labels, self._group.threads)
+        return labels
+
+
+class Exact(_Strategy):
+    """The textbook pass, on one rank: each decision rests on the last."""
+
+    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
+        self._group, self._rows = group, rows
+        self._places = schedule.turns(len(rows), group)
+        if schedule.order != "file":
+            self._rows = Rows(*clope_deal.in_turn(rows, self._places), rows.n_items)
+
+    def steps(self, turn: int, first_pass: bool) -> Steps:
+        while turn < len(self._rows):
+            turn, moves = self._shard.visit(turn)
+            yield turn, moves
+
+
+class Sharded(_Strategy):
+    """Ranks score their own rows against frozen clusters, a round at a time."""
+
+    def __init__(self, rows: Rows, schedule: Schedule, group: Group) -> None:
+        self._group, total = group, group.total(len(rows))
+        self._first_edges = [min(EXACT_ROWS, total)]
+        while (placed := self._first_edges[-1]) < total:
+            self._first_edges.append(min(placed + max(placed // ROUNDS, 1), total))
+        self._later_edges = sorted({total * i // ROUNDS for i in range(ROUNDS + 1)})
+        edges = sorted({*self._first_edges, *self._later_edges})
+        self._places = schedule.turns(len(rows), group)
+        offsets, items, self._turns, starts = clope_deal.in_rounds(
+            rows, self._places, np.array(edges, np.int64), group.threads
+        )
+        self._rows = Rows(offsets, items, rows.n_items)
+        self._row_at = dict(zip(edges, starts.tolist(), strict=True))
 
     def steps(self, turn: int, first_pass: bool) -> Steps:
         if first_pass and turn == 0:
@@ -75,9 +75,6 @@ class Sharded:
         for start, stop in pairwise(self._first_edges if first_pass else self._later_edges):
             if start >= turn:
                 yield stop, self._round(self._row_at[start], self._row_at[stop], first_pass)
-
-    def labels(self) -> np.ndarray:
-        return clope_deal.look_up(self._labels, self._places, self._group.threads)
 
     def _insert_exactly(self, count: int) -> int:
         own = self._row_at[count]

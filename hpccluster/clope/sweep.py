@@ -103,7 +103,10 @@ def _climb(trials: Iterator[Trial]) -> list[Trial]:
         enough = 2 * best.clusters if best.score >= CLEAR_SCORE else USABLE.most
         rising = len(tried) < 2 or trial.score > tried[-2].score > 0
         strikes = strikes + 1 if trial.clusters > enough and not rising else 0
-        if strikes == 2 or (strikes and trial.clusters > 10 * max(enough, USABLE.most)):
+        shattered = trial.singletons == trial.clusters or trial.clusters > 10 * max(
+            enough, USABLE.most
+        )
+        if strikes == 2 or (strikes and shattered):
             break
     return tried
 

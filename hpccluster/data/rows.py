@@ -83,12 +83,19 @@ class Rows:
         """The same rows in a larger vocabulary; `new_number` rises with the old one."""
         return Rows(self.offsets, new_number.astype(item_dtype(n_items))[self.items], n_items)
 
-    def everywhere(self, group: Group) -> "Rows":
+    def shares(self, group: Group) -> np.ndarray:
+        """Every rank's number of rows, and below them every rank's number of entries."""
+        shares = np.zeros((2, group.size), np.int64)
+        shares[:, group.rank] = len(self), len(self.items)
+        return group.sum(shares)
+
+    def everywhere(self, group: Group, shares: np.ndarray | None = None) -> "Rows":
         """Every rank's rows, in rank order, on every rank."""
         if group.size == 1:
             return self
-        offsets = offsets_of(group.concatenate(self.lengths))
-        return Rows(offsets, group.concatenate(self.items), self.n_items)
+        n_rows, n_entries = self.shares(group) if shares is None else shares
+        offsets = offsets_of(group.concatenate(self.lengths, n_rows))
+        return Rows(offsets, group.concatenate(self.items, n_entries), self.n_items)
 
     def exchange(self, counts: np.ndarray, group: Group) -> "Rows":
         """Sends the next counts[r] rows to rank r, and returns those that came, in rank order."""

@@ -92,11 +92,14 @@ class Group:
         counts = self.each(count)
         return int(counts[: self.rank].sum()), int(counts.sum())
 
-    def concatenate(self, values: np.ndarray) -> np.ndarray:
-        """Allgatherv: every rank's array, joined along the first axis in rank order."""
+    def concatenate(self, values: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+        """Allgatherv: every rank's array, joined along the first axis in rank order.
+
+        Their lengths, if known, save a collective.
+        """
         if self.size == 1:
             return values
-        counts = self.each(len(values))
+        counts = self.each(len(values)) if counts is None else counts
         joined = np.empty((counts.sum(), *values.shape[1:]), values.dtype)
         self.traffic.bytes_shared += joined.nbytes
         if joined.nbytes > MESSAGE_LIMIT:

@@ -1,18 +1,17 @@
-"""Whole runs: the same labels on any layout and vector width, and Ctrl-C."""
+"""Whole runs: the same labels on any layout and vector width."""
 
 import hashlib
-import signal
-import time
 
 import numpy as np
 import pytest
 
 from hpccluster import kernels
 from hpccluster.data.generate import Planted
+from hpccluster.parallel.group import Group
 from hpccluster.run import Run
 from tests.clope.samples import fit, long_rows, outcome, skewed_baskets
 from tests.clope.test_shapes import table_of
-from tests.cobweb.samples import rows_of
+from tests.cobweb.samples import Kept, rows_of
 from tests.support import cli, python
 
 
@@ -31,7 +30,7 @@ def test_every_vector_width(simd):
 @pytest.mark.parametrize(
     ("strategy", "n_rows", "layouts"),
     [
-        ("sharded", 70_000, [(1, 2), (2, 2), (3, 1), (8, 1)]),
+        ("sharded", 100_000, [(1, 2), (2, 2), (3, 1), (8, 1)]),
         ("exact", 3000, [(2, 2), (3, 1), (8, 1)]),
         ("sharded", 2, [(3, 2)]),
     ],
@@ -47,17 +46,11 @@ def test_labels_are_the_same_on_any_layout(strategy, n_rows, layouts, tmp_path):
     assert [text.count("\n") for text in labels] == [n_rows + 1]
 
 
-@pytest.mark.parametrize("strategy", ["exact", "sharded"])
-def test_the_kernel_keeps_looking_for_signals(strategy):
-    cells = np.random.default_rng(0).integers(0, 5, (400_000, 24)) + 5 * np.arange(24)
-    rows = table_of(cells)
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    started = time.process_time()
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            fit(rows, 4, strategy)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
-    assert time.process_time() - started < 3
+def test_a_long_exact_pass_can_be_interrupted_and_resumed():
+    rows = table_of(np.random.default_rng(0).integers(0, 5, (40_000, 24)) + 5 * np.arange(24))
+    kept = Kept(Group())
+    expected = fit(rows, 4, "exact", checkpoints=kept, max_passes=1)
+    midway = kept.states[0]
+    assert 0 < midway.values["stage"]["turn"] < len(rows)
+    resumed = fit(rows, 4, "exact", checkpoints=Kept(Group(), midway), max_passes=1)
+    assert np.array_equal(resumed.labels, expected.labels)

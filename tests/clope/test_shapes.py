@@ -73,7 +73,7 @@ def test_rows_without_items(strategy, repulsion):
 
 @pytest.mark.parametrize("repulsion", [2.6, "auto"])
 def test_threads_change_nothing(repulsion, made):
-    rows = table_of(planted_cells(70_000))
+    rows = table_of(planted_cells(100_000))
     threaded = fit(rows, repulsion, group=Group(threads=2))
     assert made[-1].threaded_rounds
     assert outcome(threaded) == outcome(fit(rows, repulsion))
