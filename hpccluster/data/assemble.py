@@ -57,6 +57,8 @@ class Assembly:
 
     def dataset(self) -> Dataset:
         group, name, entries = self.group, self.sources[0].name, self._entries()
+        # The parser's buffers would otherwise stay beside the rows.
+        pa.default_memory_pool().release_unused()
         places = placement.Places.of([block for _, block in entries.blocks], group)
         check_limit(places.total, MAX_ROWS, "rows")
         if not places.total:

@@ -10,7 +10,8 @@ from hpccluster.data.formats.files import InputFile
 from hpccluster.data.formats.source import Source
 from hpccluster.data.limits import MAX_LINE_BYTES
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**19
+MAX_CHUNK_BYTES = 2**23
 # Each column of each chunk has a fixed cost, so a chunk of a wide table is made longer.
 MIN_CHUNK_ROWS = 64
 SAMPLE_BYTES = 2**16
@@ -49,7 +50,7 @@ class TextSource(Source):
         return Survey(lines, (inside[0], inside[1]))
 
     def pieces(self, part: range, surveys: Sequence[Survey | None]) -> Iterator[Chunk]:
-        size = max(CHUNK_BYTES, min(2 * MIN_CHUNK_ROWS * len(self.columns), 8 * CHUNK_BYTES))
+        size = max(CHUNK_BYTES, min(2 * MIN_CHUNK_ROWS * len(self.columns), MAX_CHUNK_BYTES))
         with self.file.open() as stream:
             if len(part) == self.size:
                 stream.read(self.start)
@@ -78,7 +79,7 @@ class TextSource(Source):
         start, stop = self._line_start(stream, start), self._line_start(stream, stop)
         stream.seek(start)
         while start < stop:
-            end = min(self._line_start(stream, start + CHUNK_BYTES // 4), stop)
+            end = min(self._line_start(stream, start + CHUNK_BYTES // 2), stop)
             stream.seek(start)
             # The rank that parses an overlong line refuses it.
             yield Chunk(self.name, 0, stream.read(min(end - start, 4 * MAX_LINE_BYTES)))
@@ -119,7 +120,7 @@ class Head:
             if (
                 is_all
                 or lines >= SAMPLE_LINES
-                or (size > 4 * CHUNK_BYTES and data.count(newline) > 3)
+                or (2 * size > MAX_CHUNK_BYTES and data.count(newline) > 3)
             ):
                 break
             if size > MAX_LINE_BYTES:
