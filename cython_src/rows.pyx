@@ -121,7 +121,8 @@ def take(rows, const int32_t[::1] chosen, int threads):
         return offsets_array, items_array
     cdef uint8_t[::1] raw = items_array.view(np.uint8)
     cdef uint8_t* items = &raw[0]
-    for i in prange(n, nogil=True, num_threads=threads_for(8 * n + offsets[n] // 4, threads)):
+    threads = threads_for(8 * n + offsets[n] // 4, threads)
+    for i in prange(n, nogil=True, num_threads=threads):
         prefetch_ahead(&view, chosen, i)
         memcpy(
             items + offsets[i] * width,
