@@ -3,6 +3,7 @@
 import csv
 import doctest
 import pickle
+from collections import ChainMap
 from itertools import zip_longest
 
 import numpy as np
@@ -95,6 +96,9 @@ TABLES = {
     "records": lambda frame: frame.to_records(index=False),
     "dicts": lambda frame: frame.to_dict("records"),
     "dicts with absent keys": without_gaps,
+    "mixed mappings": lambda frame: [
+        ChainMap(dict(zip(frame.columns, row, strict=True))) for row in mixed(frame)
+    ],
 }
 
 

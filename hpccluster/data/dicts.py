@@ -1,9 +1,7 @@
 """Rows as dicts. Only the cells that a row lists are touched, however many keys there are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -14,28 +12,31 @@ from hpccluster.data.blocks import Block, Encoder, Origin
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.formats.batches import Batches, typed_layout
 from hpccluster.data.options import ReadOptions
-from hpccluster.data.python_values import column_from, flattened, mixed_texts
+from hpccluster.data.python_values import column_from, mixed_texts
 from hpccluster.data.read import encode_local
+from hpccluster.data.rows import offsets_of
 from hpccluster.data.schema import Schema
 from hpccluster.errors import InputError
+from hpccluster.kernels.objects import number_cells
 from hpccluster.run import Run
 
 
 class Dicts:
-    def __init__(self, rows: Sequence[Mapping]) -> None:
-        self.offsets, keys = flattened(rows)
-        place_of = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        self.keys = list(place_of)
-        self.column_names = [str(key) for key in self.keys]
-        if len(set(self.column_names)) < len(self.keys):
+    def __init__(self, rows: list[Mapping]) -> None:
+        self.offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        keys, self.places, values, codes = number_cells(rows, self.offsets[-1])
+        self.column_names = [str(key) for key in keys]
+        if len(set(self.column_names)) < len(keys):
             raise InputError("two keys of X's dicts have the same text, such as 1 and '1'")
-        self.places = np.fromiter(map(place_of.__getitem__, keys), np.int64, len(keys))
-        values = np.fromiter(chain.from_iterable(map(methodcaller("values"), rows)), object)
-        self.texts = mixed_texts(values)
-        given = np.flatnonzero(arrow.to_numpy(self.texts.is_valid()))
-        last = np.full(len(self.keys), -1)
-        last[self.places[given]] = given
-        self.types = [column_from(values[at : at + 1]).type for at in last]
+        texts = mixed_texts(values)
+        self.texts = pa.DictionaryArray.from_arrays(arrow.to_arrow(codes), texts, safe=False)
+        # A column's type is that of one of its values, if it has any.
+        given, sample = arrow.to_numpy(texts.is_valid())[codes], np.zeros(len(keys), np.int64)
+        sample[self.places[given]] = codes[given] + 1
+        examples = [values[code - 1] if code else None for code in sample.tolist()]
+        alike = dict(zip(map(type, examples), examples, strict=True))
+        arrow_type = {kind: column_from([value]).type for kind, value in alike.items()}
+        self.types = [arrow_type[type(value)] for value in examples]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -45,7 +46,9 @@ class Dicts:
     ) -> Dataset:
         """Collective. The columns are the same on every rank, and include these dicts' keys."""
         place_of = {name: place for place, name in enumerate(columns)}
-        places = np.array([place_of[name] for name in self.column_names], np.int64)[self.places]
+        places = self.places
+        if columns != self.column_names:
+            places = np.array([place_of[name] for name in self.column_names], np.int64)[places]
         offsets = arrow.to_arrow(self.offsets)
         lists = [
             pa.LargeListArray.from_arrays(offsets, cells)

@@ -38,6 +38,8 @@ def plain_column(values: Any) -> pa.Array | None:
         known = column_from(values.categories.values)
         entries = pa.concat_arrays([pa.nulls(1, known.type), known])
         return pa.DictionaryArray.from_arrays(arrow.to_arrow(values.codes + 1), entries, safe=False)
+    if is_from("pandas.arrays", values, "NumpyExtensionArray"):
+        values = np.asarray(values)
     with suppress(*_NO_ARROW_TYPE):
         column = arrow.whole(pa.array(values, from_pandas=True))
         if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):

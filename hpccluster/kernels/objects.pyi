@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def number_cells(rows: list, n_cells: int) -> tuple[list, ndarray, list, ndarray]: ...
