@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 from collections import Counter
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,7 +16,13 @@ import pytest
 
 from hpccluster import Clope, Cobweb, load
 from hpccluster.cobweb import concepts
+from hpccluster.cobweb.cuts import Cut
+from hpccluster.cobweb.model import CobwebModel
+from hpccluster.cobweb.tree import Tree
 from hpccluster.errors import InputError
+from hpccluster.parallel.group import Group
+from hpccluster.results.model_file import save_model
+from hpccluster.results.report.page import write_report
 from tests.samples import baskets, table
 from tests.support import cli
 
@@ -205,6 +212,29 @@ def test_graphviz_shows_users_text_as_it_is(tmp_path):
     drawn = subprocess.run(["dot", "-Tsvg", tmp_path / "tree.dot"], capture_output=True, check=True)
     texts = {text.text for text in ElementTree.fromstring(drawn.stdout).findall(".//{*}text")}
     assert {name.replace("\n", "\\n") + " 100%" for name in HOSTILE} <= texts
+
+
+def test_a_tree_deeper_than_pythons_recursion_limit(tmp_path):
+    depth = 1050
+    model = Cobweb().fit([{item} for item in range(depth + 1)])
+    flat = model.model_.core.tree
+    # Each inner node has a leaf, and then the rest of the chain.
+    records, left = np.ones(2 * depth + 1, flat.records.dtype), np.arange(depth + 1, 0, -1)
+    records["up"][::2], records["extent"][::2] = 2 * (left <= depth), 2 * left - 1
+    records["size"][::2] = records["square"][::2] = left
+    leaves = np.flatnonzero(records["extent"] == 1).astype(np.int32)
+    chain = CobwebModel.of(Tree(records, flat.contents, leaves), Cut(), Group())
+    save_model(replace(model.model_, core=chain), tmp_path, Group())
+
+    model = load(tmp_path)
+    assert list(model.root_.walk())[-1].depth == depth
+    model.export(tmp_path / "tree.json")
+    model.export(tmp_path / "tree.dot", max_nodes=len(records))
+    assert (
+        json.loads((tmp_path / "tree.json").read_text())["concepts"][-1]["parent"] == 2 * depth - 2
+    )
+    assert (tmp_path / "tree.dot").read_text().count("->") == 2 * depth
+    assert f'"concept {2 * depth - 2}"' in write_report(tmp_path).read_text()
 
 
 def test_the_export_command(tree, tmp_path):
