@@ -227,7 +227,7 @@ def test_a_tree_deeper_than_pythons_recursion_limit(tmp_path):
     save_model(replace(model.model_, core=chain), tmp_path, Group())
 
     model = load(tmp_path)
-    assert list(model.root_.walk())[-1].depth == depth
+    assert max(concept.depth for concept in model.root_.walk()) == depth
     model.export(tmp_path / "tree.json")
     model.export(tmp_path / "tree.dot", max_nodes=len(records))
     assert (
