@@ -8,7 +8,7 @@ class Reference:
     def __init__(self, sets, repulsion, max_clusters=None):
         self.sets, self.repulsion, self.max_clusters = sets, repulsion, max_clusters
         self.clusters = {}  # by rising age number
-        self.home, self.born, self.undone = {}, 0, False
+        self.home, self.born = {}, 0
 
     def items(self, members):
         return set().union(*(self.sets[row] for row in members))
@@ -75,7 +75,7 @@ class Reference:
         moves = sum(self.move(row, place) for row, place in bulk.items())
         if bulk and not first_pass and self.profit() <= before * (1 + ROUNDING):
             moves -= sum(self.move(row, homes[row]) for row in bulk)
-            bulk, self.undone = {}, True
+            bulk = {}
         self.forget_empty()
         for row, place in wishes.items():
             if row not in bulk:

@@ -6,6 +6,7 @@ import pytest
 from hpccluster.data.counts import ItemCounts
 from hpccluster.parallel.group import Group
 from hpccluster.quality import ClassTable
+from hpccluster.run import State
 from hpccluster.schedule import Schedule
 from tests.clope.reference import Reference
 from tests.clope.samples import (
@@ -18,7 +19,7 @@ from tests.clope.samples import (
     public,
     skewed_baskets,
 )
-from tests.cobweb.samples import random_sets, rows_of
+from tests.cobweb.samples import Kept, random_sets, rows_of
 
 REPULSIONS = (0.5, 1, 1.1, 1.5, 2, 2.6, 4, 30)
 both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
@@ -81,6 +82,13 @@ def test_indexed_clusters(repulsion, cap, strategy, made, short_start):
 
 
 @both_strategies
+def test_many_clusters_of_common_items(strategy, made, short_start):
+    cells = np.random.default_rng(0).integers(0, 3, (260, 10)) + 3 * np.arange(10)
+    assert_agrees([set(row) for row in cells.tolist()], 3, strategy)
+    assert len(made[0]) > 128
+
+
+@both_strategies
 def test_long_rows(strategy, made, short_start):
     assert_agrees(long_rows(0, 90), 2, strategy)
     assert_agrees(long_rows(1, 40), 1.05, strategy)
@@ -92,6 +100,15 @@ def test_clusters_large_enough_to_keep_their_bounds(strategy, short_start):
     for seed, repulsion in enumerate((1.2, 1.5, 1.7)):
         reference = assert_agrees(random_sets("table", seed, 300), repulsion, strategy)
         assert max(map(len, reference.clusters.values())) > 32
+
+
+def test_bulk_moves_that_cancel_out_are_made_one_by_one():
+    """Two halves of equal rows: in each round, as many want to cross one way as the other."""
+    halves = Schedule().turns(64, Group()) % 2
+    values = {"stage": {"history": [(0, 64, 2)], "turn": 0, "moves": 0}}
+    start = Kept(Group(), State(values, {"labels": halves}))
+    result = fit(rows_of([{0, 1}] * 64), 2, "sharded", checkpoints=start, max_passes=9)
+    assert [(done.moves, done.clusters) for done in result.history[1:]] == [(32, 1), (0, 1)]
 
 
 def test_a_cluster_that_shares_nothing_can_win():

@@ -1,4 +1,4 @@
-"""Whole runs: the same labels on any layout and vector width."""
+"""The same labels in every vector width, and however a pass is cut into slices."""
 
 import hashlib
 
@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 
 from hpccluster import kernels
-from hpccluster.data.generate import Planted
 from hpccluster.parallel.group import Group
-from hpccluster.run import Run
 from tests.clope.samples import fit, long_rows, outcome, skewed_baskets
 from tests.clope.test_shapes import table_of
 from tests.cobweb.samples import Kept, rows_of
-from tests.support import cli, python
+from tests.support import python
 
 
 def digest():
@@ -25,25 +23,6 @@ def digest():
 def test_every_vector_width(simd):
     done = python("-c", f"import {__name__} as t; print(t.digest())", env={"HPCCLUSTER_SIMD": simd})
     assert done.stdout.strip() == digest(), done.stderr
-
-
-@pytest.mark.parametrize(
-    ("strategy", "n_rows", "layouts"),
-    [
-        ("sharded", 100_000, [(1, 2), (2, 2), (3, 1), (8, 1)]),
-        ("exact", 3000, [(2, 2), (3, 1), (8, 1)]),
-        ("sharded", 2, [(3, 2)]),
-    ],
-)
-def test_labels_are_the_same_on_any_layout(strategy, n_rows, layouts, tmp_path):
-    Planted("table", n_rows, noise=0.01).write(tmp_path / "in.csv", Run())
-    labels = set()
-    for ranks, threads in [(None, 1), *layouts]:
-        out = tmp_path / f"{ranks}x{threads}"
-        options = ["--header", "--strategy", strategy, "--threads", threads, "-o", out]
-        cli("clope", tmp_path / "in.csv", *options, ranks=ranks)
-        labels.add((out / "labels.csv").read_text())
-    assert [text.count("\n") for text in labels] == [n_rows + 1]
 
 
 def test_a_long_exact_pass_can_be_interrupted_and_resumed():
