@@ -6,9 +6,19 @@ from libc.string cimport memcpy, memset
 
 from common cimport leading_zeros, resize
 
+cdef extern from "<sys/mman.h>" nogil:
+    """
+    #ifdef MADV_HUGEPAGE
+    #define prefer_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
+    #else
+    #define prefer_huge_pages(start, size) 0
+    #endif
+    """
+    int prefer_huge_pages(void* start, size_t size)
+
 cdef enum:
     CACHE_LINE = 64
-    CHUNK_BYTES = 1 << 20
+    HUGE_PAGE = 1 << 21
     SIZE_CLASSES = 64
 
 cdef struct Chunk:
@@ -24,19 +34,25 @@ cdef struct Arena:
     void* spare[SIZE_CLASSES]  # blocks of 2^i bytes, each linked to the next
 
 
+cdef inline uint8_t* start_of(Chunk* chunk) noexcept nogil:
+    return <uint8_t*>((<uintptr_t>(chunk + 1) + HUGE_PAGE - 1) & -HUGE_PAGE)
+
+
 cdef inline int next_chunk(Arena* arena, size_t size) except -1 nogil:
     cdef Chunk** link = &arena.current.next if arena.current else &arena.first
     cdef Chunk* chunk = link[0]
     if chunk == NULL or chunk.size < size:
-        size = max(size, <size_t>CHUNK_BYTES)
+        # Faults on small pages would take a fifth of a small fit.
+        size = (size + 2 * HUGE_PAGE) & -HUGE_PAGE
         chunk = NULL
-        resize(&chunk, size + sizeof(Chunk) + CACHE_LINE, 1)
-        chunk.size = size
+        resize(&chunk, size + HUGE_PAGE, 1)
+        prefer_huge_pages(start_of(chunk), size)
+        chunk.size = size - CACHE_LINE
         chunk.next = link[0].next if link[0] else NULL
         free(link[0])
         link[0] = chunk
     arena.current = chunk
-    arena.cursor = <uint8_t*>((<uintptr_t>(chunk + 1) + CACHE_LINE - 1) & -CACHE_LINE)
+    arena.cursor = start_of(chunk)
     arena.left = chunk.size
     return 0
 

@@ -13,7 +13,7 @@ from arena cimport allocate, release
 from cobweb_hybrid cimport Flight, has_room, step
 from cobweb_insert cimport Descent, Inserter, begin, insert, start_inserter
 from cobweb_items cimport (
-    Row, choose_common, close_items, notice, open_items, pack_row
+    FEW_ITEMS, Row, choose_common, close_items, notice, open_items, pack_row
 )
 from cobweb_nodes cimport Tree, start_tree
 from cobweb_planes cimport MAX_PLANES
@@ -57,14 +57,19 @@ cdef class Grower(Workspace):
     cdef object allreduce
     cdef readonly object results
 
-    def __init__(self, n_items, seed, const int64_t[::1] frequency, int64_t n_rows, split, group):
-        """`frequency` counts the items of all `n_rows` rows to come."""
+    def __init__(self, n_items, seed, count_items, int64_t n_rows, split, group):
+        """`count_items()` gives each item's frequency in all `n_rows` rows to come."""
         cdef Tree* tree = &self.inserter.tree
         cdef Seed view = view_seed(seed)
         cdef int64_t item, leaves = notice_seed(&tree.items, view)
-        for item in range(n_items):
-            notice(&tree.items, item, <int32_t>frequency[item])
-        choose_common(&tree.items, leaves + n_rows, np.sum(frequency) + len(seed.items), True)
+        cdef int64_t entries = len(seed.items)
+        cdef const int64_t[::1] frequency
+        if n_items > FEW_ITEMS:
+            frequency = count_items()
+            for item in range(n_items):
+                notice(&tree.items, item, <int32_t>frequency[item])
+                entries += frequency[item]
+        choose_common(&tree.items, leaves + n_rows, entries, True)
         cdef bint as_team = split == "always" or tree.items.n_common >= TEAM_FROM
         start_tree(tree, view.n_nodes + 2 * n_rows + 1, as_team)
         start_inserter(&self.inserter, 0)
@@ -149,7 +154,10 @@ cdef class Grower(Workspace):
         with nogil:
             for i in range(n):
                 if i + LOOKAHEAD < n:
-                    prefetch(&bits[order[i + LOOKAHEAD], 0])
+                    index = order[i + LOOKAHEAD]
+                    prefetch(&bits[index, 0])
+                    prefetch(&lengths[index])
+                    prefetch(&rare_offsets[index])
                 index = order[i]
                 if lengths[index] == 0:
                     continue

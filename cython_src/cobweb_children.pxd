@@ -4,22 +4,33 @@
 # shares a rare item with one. A wide node lists only the earliest of each set, so that thousands
 # of children that have next to nothing in common cost as little as a few.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcmp
 
 from arena cimport drop_list, make_room, small_block
-from cobweb_nodes cimport NONE, Node, Tree, Twins, forget_pairs, widen
-from cobweb_planes cimport layers_for, planes_for
+from cobweb_nodes cimport FEW, FEW_PAIRS, NONE, Family, Node, Tree, Twins, forget_pairs, widen
+from cobweb_planes cimport is_narrow, layers_for, planes_for
 from cobweb_team cimport catch_up
 
 cdef enum:
     TWINS_FROM = 12  # listed children
 
 
+cdef inline void forget_products(Node* parent) noexcept nogil:
+    cdef int i
+    for i in range(FEW_PAIRS if parent.n_listed <= FEW else 0):
+        (<Family*>parent.listed).products[i] = -INFINITY
+
+
 cdef inline int list_child(Tree* tree, Node* parent, int32_t child) except -1 nogil:
-    make_room(&tree.arena, &parent.listed, parent.n_listed * sizeof(int32_t))
+    if parent.listed == NULL:
+        parent.listed = <int32_t*>small_block(&tree.arena, 6)
+    elif parent.n_listed * sizeof(int32_t) >= sizeof(Family):
+        make_room(&tree.arena, &parent.listed, parent.n_listed * sizeof(int32_t))
     parent.listed[parent.n_listed] = child
     parent.n_listed += 1
+    forget_products(parent)
     return 0
 
 
@@ -33,6 +44,7 @@ cdef inline int32_t* place_of(const Node* parent, int32_t child) noexcept nogil:
 cdef inline void unlist_child(Node* parent, int32_t child) noexcept nogil:
     place_of(parent, child)[0] = parent.listed[parent.n_listed - 1]
     parent.n_listed -= 1
+    forget_products(parent)
 
 
 cdef inline int adopt(Tree* tree, int32_t parent, int32_t child) except -1 nogil:
@@ -149,7 +161,7 @@ cdef inline int32_t all_children(const Tree* tree, const Node* node, int32_t* fo
 cdef inline int widen_children(Tree* tree, const Node* node, int32_t size) except -1 nogil:
     """Gives them the layers that narrow counts need under a parent of this size."""
     cdef int32_t i
-    for i in range(all_children(tree, node, tree.stack) if tree.planes.shape.log_depth else 0):
+    for i in range(all_children(tree, node, tree.stack) if is_narrow(&tree.planes.shape) else 0):
         widen(tree, &tree.nodes[tree.stack[i]], layers_for(&tree.planes.shape, size))
     return 0
 

@@ -63,6 +63,7 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
             find_candidates(tree, &self.search, descent.node)
             for j in range(self.search.n_candidates):
                 common[j] = team.results[flight.start[i] + j]
-            decide(self, descent, rank_candidates(tree, &self.search, &descent.row, True))
+            rank_candidates(tree, &self.search, &descent.row, True)
+            decide(self, descent)
             team.split_decisions += dealt
     return 0

@@ -16,10 +16,10 @@ from cobweb_nodes cimport (
     layers_under, new_leaf, new_node, repeat_rare, set_totals, widen
 )
 from cobweb_planes cimport layers_for, overlap
-from cobweb_products cimport pair_of, rare_product, update_pairs
+from cobweb_products cimport is_family, pair_of, rare_product, update_family, update_pairs
 from cobweb_search cimport (
-    Ranking, Search, equals_rows_of, find_candidates, mark_rare, rank_candidates, rare_at,
-    start_search
+    Search, equals_rows_of, find_candidates, mark_rare, prefetch_children,
+    rank_candidates, rare_at, start_search
 )
 from cobweb_team cimport ADD, catch_up, change_counts
 
@@ -142,7 +142,7 @@ cdef inline int count_at_root(Inserter* self, Descent* descent) except -1 nogil:
     return count_row(&self.tree, root, &descent.row, shared)
 
 
-cdef inline int decide(Inserter* self, Descent* descent, Ranking ranking) except -1 nogil:
+cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     """One decision, among the ranked candidates of the search.
 
     The scores are category utilities times the node's size, the row included.
@@ -154,14 +154,15 @@ cdef inline int decide(Inserter* self, Descent* descent, Ranking ranking) except
     cdef Node* node = &tree.nodes[parent]
     if descent.value_before < 0:
         count_at_root(self, descent)
-    cdef int64_t best = ranking.best, second = ranking.second
+    cdef int64_t best = search.best, second = search.second
     cdef int32_t child = search.candidates[best], k = node.n_children
     cdef Node* a = &tree.nodes[child]
     cdef Node* b
-    cdef double gain = ranking.best_gain
-    cdef double values = ranking.values if node.n_listed == k else sum_of_values(tree, node)
+    prefetch_children(tree, a)
+    cdef double gain = search.gains[best]
+    cdef double values = search.values if node.n_listed == k else sum_of_values(tree, node)
     cdef double base = values - node.value, tolerance = 1e-12 * (values + node.value) / k
-    cdef double joining = (base + gain) / k, alone = (base + row.length) / (k + 1)
+    cdef double joining = (base + gain) * (1.0 / k), alone = (base + row.length) / (k + 1)
     cdef double merging = -INFINITY, splitting = -INFINITY
     if a.n_children:
         splitting = (values - a.value + a.children_value - descent.value_before) * node.size / (
@@ -172,26 +173,26 @@ cdef inline int decide(Inserter* self, Descent* descent, Ranking ranking) except
     cdef Pair uncached
     cdef Pair* pair = NULL
     cdef int64_t shared = 0
-    cdef double square = 0, merged_gain = 0, size, bound
+    cdef double square = 0, merged_gain = 0, per_row, bound
     if k > 2:
         b = &tree.nodes[search.candidates[second]]
-        pair = pair_of(tree, parent, child, search.candidates[second], row, &uncached)
+        pair = pair_of(tree, search, parent, row, &uncached)
         shared = (search.common[best] + search.common[second]
                   + rare_at(search, pair.first) + rare_at(search, pair.second))
-        size = a.size + b.size + 1
+        per_row = 1.0 / (a.size + b.size + 1)
         square = a.square + b.square + 2 * pair.common
         if pair.rare < 0:
             # By Cauchy-Schwarz; the exact product walks both subtrees.
             bound = sqrt(tree.extras[pair.first].rare_square * tree.extras[pair.second].rare_square)
-            merged_gain = (square + 2 * (bound + shared) + row.length) / size - a.value - b.value
+            merged_gain = (square + 2 * (bound + shared) + row.length) * per_row - a.value - b.value
             if bound == 0:
                 pair.rare = 0
             elif (base + merged_gain) / (k - 1) >= highest - 2 * tolerance:
                 pair.rare = rare_product(tree, pair.first, pair.second)
         if pair.rare >= 0:
             square += 2 * pair.rare
-            merged_gain = (square + (2 * shared + row.length)) / size - a.value - b.value
-            merging = (base + merged_gain) / (k - 1)
+            merged_gain = (square + (2 * shared + row.length)) * per_row - (a.value + b.value)
+            merging = (base + merged_gain) * (1.0 / (k - 1))
 
     highest = max(highest, merging) - tolerance
     cdef int32_t taker
@@ -200,6 +201,8 @@ cdef inline int decide(Inserter* self, Descent* descent, Ranking ranking) except
         if node.n_listed < k:
             single_out(tree, node, child)
         taker = enter(self, descent, child, search.common[best], node.size)
+        if is_family(node):
+            update_family(search, node, best)
         if tree.keeps_pairs:
             update_pairs(tree, search, self.common_of, parent, child, taker)
         join_twins(tree, node, taker)
@@ -240,5 +243,6 @@ cdef inline int32_t insert(Inserter* self, Row row) except -1 nogil:
     begin(self, &descent)
     while not descent.done:
         find_candidates(&self.tree, &self.search, descent.node)
-        decide(self, &descent, rank_candidates(&self.tree, &self.search, &descent.row, False))
+        rank_candidates(&self.tree, &self.search, &descent.row, False)
+        decide(self, &descent)
     return descent.node

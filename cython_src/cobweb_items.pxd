@@ -3,7 +3,7 @@
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memset
 
 cdef enum:
@@ -75,6 +75,18 @@ cdef inline int64_t at_least(const Items* items, double frequency) noexcept nogi
     return count
 
 
+cdef inline int rising(const void* a, const void* b) noexcept nogil:
+    return 1 if (<const uint32_t*>a)[0] > (<const uint32_t*>b)[0] else -1
+
+
+cdef inline bint is_sorted(const uint32_t* values, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(1, n):
+        if values[i - 1] > values[i]:
+            return False
+    return True
+
+
 cdef inline void choose_common(
     Items* items, int64_t n_rows, int64_t n_entries, bint complete
 ) noexcept nogil:
@@ -98,13 +110,18 @@ cdef inline void choose_common(
     for i in range(items.n_present):
         item = items.present[i]
         if items.tally[item] >= least:
+            items.present[i], items.present[items.n_common] = items.present[items.n_common], item
             items.n_common += 1
-            items.code[item] = items.n_common
         elif complete and items.tally[item] == 1:
             items.code[item] = UNSHARED
         else:
             items.n_rare += 1
         items.tally[item] = 0
+    # Bits rise with the items, so that packing a row fills one word after another.
+    if not is_sorted(items.present, items.n_common):
+        qsort(items.present, items.n_common, sizeof(uint32_t), rising)
+    for i in range(items.n_common):
+        items.code[items.present[i]] = i + 1
 
 
 cdef inline Row pack_row(
@@ -115,13 +132,15 @@ cdef inline Row pack_row(
     uint64_t* bits,
     uint32_t* rare,
 ) noexcept nogil:
-    cdef int32_t i, bit, n_rare = 0
+    cdef int32_t i, bit, previous = 0, n_rare = 0
+    cdef uint64_t word = 0
     cdef const int32_t* code = items.code
     memset(bits, 0, 8 * width)
     for i in range(length):
         bit = code[held[i]] - 1
         if bit >= 0:
-            bits[bit >> 6] |= 1ULL << (bit & 63)
+            word = (word & -<uint64_t>((bit ^ previous) < 64)) | 1ULL << (bit & 63)
+            bits[bit >> 6], previous = word, bit
         elif bit == RARE - 1:
             rare[n_rare] = held[i]
             n_rare += 1

@@ -3,19 +3,26 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
-from arena cimport Arena, allocate, drop_list, make_room, rewind
+from arena cimport Arena, allocate, drop_list, make_room, push_spare, rewind
 from cobweb_items cimport Entries, Entry, Items, Row
-from cobweb_planes cimport Counts, layers_for, planes_for, set_shape
+from cobweb_planes cimport Counts, is_narrow, layers_for, planes_for, set_shape
 from cobweb_team cimport ADD, COPY, DISCARD, Planes, change_counts, new_counts
 
 cdef enum:
     NONE = -1
+    FEW = 4  # children: nearly all decisions are among no more
+    FEW_PAIRS = 6
 
 # The dot product of two siblings' counts, in its two parts; a negative part is not known.
 cdef struct Pair:
     int32_t first, second
     double common, rare
     double padding
+
+# The cache line that lists a node's children, while they are few.
+cdef struct Family:
+    int32_t listed[FEW]
+    double products[FEW_PAIRS]  # of each two children's common counts; negative: unknown
 
 # See cobweb_children.pxd.
 cdef struct Twins:
@@ -63,7 +70,7 @@ cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) exc
     tree.parents = <int32_t*>allocate(&tree.arena, 4 * capacity)
     tree.stack = <int32_t*>allocate(&tree.arena, 4 * capacity)
     tree.root, tree.unused, tree.n_nodes, tree.twins_formed = NONE, NONE, 0, 0
-    tree.keeps_pairs = tree.items.n_rare > 0 or tree.planes.shape.log_depth == 0
+    tree.keeps_pairs = tree.items.n_rare > 0 or not is_narrow(&tree.planes.shape)
     return 0
 
 
@@ -73,7 +80,7 @@ cdef inline void set_totals(Node* node, int32_t size, double square) noexcept no
 
 cdef inline int32_t layers_under(Tree* tree, int32_t size, int32_t parent_size) noexcept nogil:
     """Narrow counts have their parent's layers, so that loops over siblings are all alike."""
-    return layers_for(&tree.planes.shape, parent_size if tree.planes.shape.log_depth else size)
+    return layers_for(&tree.planes.shape, parent_size if is_narrow(&tree.planes.shape) else size)
 
 
 cdef inline int32_t new_node(
@@ -97,7 +104,7 @@ cdef inline int32_t new_node(
 
 cdef inline void drop_node(Tree* tree, int32_t index) noexcept nogil:
     change_counts(&tree.planes, DISCARD, tree.nodes[index].counts, NULL, 0)
-    drop_list(&tree.arena, tree.nodes[index].listed)
+    push_spare(&tree.arena.spare[6], tree.nodes[index].listed)
     drop_list(&tree.arena, tree.extras[index].pairs)
     tree.parents[index] = tree.unused
     tree.unused = index

@@ -83,11 +83,8 @@ cdef inline int32_t layers_for(const Shape* shape, int64_t size) noexcept nogil:
     return ((planes_for(size) - 1) >> shape.log_depth) + 1
 
 
-cdef inline Counts as_sibling(const Shape* shape, Counts counts, int32_t layers) noexcept nogil:
-    """Narrow siblings have at least their parent's layers, so that their loops are alike."""
-    if shape.log_depth:
-        counts.layers = layers
-    return counts
+cdef inline bint is_narrow(const Shape* shape) noexcept nogil:
+    return shape.width <= WIDEST
 
 
 cdef inline int64_t words_in(const Shape* shape, int32_t layers) noexcept nogil:
@@ -114,33 +111,16 @@ cdef inline int64_t overlap_part(
 
 cdef inline int64_t overlap(const Shape* shape, Counts counts, const uint64_t* row) noexcept nogil:
     """The sum of the counts of the row's items."""
-    if shape.log_depth == 0:
+    if shape.width > LANES:
         return overlap_part(shape, counts, row, 0, shape.width)
-    cdef Lanes repeated = repeat(row, shape.width)
-    cdef const Lanes* layers = <const Lanes*>counts.words
-    cdef int64_t layer = counts.layers - 1
-    cdef Lanes both = layers[layer] & repeated
+    cdef Lanes repeated = repeat(row, shape.width) if shape.log_depth else (<const Lanes*>row)[0]
+    cdef const Lanes* layer = <const Lanes*>counts.words + counts.layers - 1
+    cdef Lanes both = layer[0] & repeated
     cdef Lanes total = count_bits(both)
-    while layer:
+    while layer != <const Lanes*>counts.words:
         layer -= 1
-        both = layers[layer] & repeated
+        both = layer[0] & repeated
         total = (total << (<const Lanes*>shape.depth)[0]) + count_bits(both)
-    total = total << (<const Lanes*>shape.plane_of_lane)[0]
-    return sum_lanes(total)
-
-
-cdef inline int64_t layered_product(const Shape* shape, Counts large, Counts small) noexcept nogil:
-    cdef Lanes both, plane, part, total = NO_BITS
-    cdef int64_t i, j, k, depth = 1 << shape.log_depth
-    for i in range(small.layers):
-        for j in range(large.layers):
-            part = NO_BITS
-            for k in range(4):
-                if k < depth:
-                    plane = repeat(small.words + i * LANES + k * shape.width, shape.width)
-                    both = (<const Lanes*>large.words)[j] & plane
-                    part = part + (count_bits(both) << <uint64_t>k)
-            total = total + (part << <uint64_t>((i + j) << shape.log_depth))
     total = total << (<const Lanes*>shape.plane_of_lane)[0]
     return sum_lanes(total)
 

@@ -5,8 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 from arena cimport make_room
 from cobweb_children cimport all_children
 from cobweb_items cimport Entries, Entry, Row
-from cobweb_nodes cimport Extra, Node, Pair, Tree
-from cobweb_planes cimport Counts, Shape, layered_product, layers_for, planes_for
+from cobweb_nodes cimport FEW, Extra, Family, Node, Pair, Tree
+from cobweb_planes cimport planes_for
 from cobweb_search cimport Search, rare_at
 from cobweb_team cimport dot_product
 from common cimport mix
@@ -77,18 +77,27 @@ cdef inline double rare_product(Tree* tree, int32_t a, int32_t b) noexcept nogil
     return product
 
 
+cdef inline bint is_family(const Node* node) noexcept nogil:
+    return node.n_children <= FEW and node.n_listed == node.n_children
+
+
+cdef inline double* family_product(const Node* node, int64_t i, int64_t j) noexcept nogil:
+    return &(<Family*>node.listed).products[max(i, j) * (max(i, j) - 1) // 2 + min(i, j)]
+
+
 cdef inline Pair* pair_of(
-    Tree* tree, int32_t parent, int32_t a, int32_t b, const Row* row, Pair* uncached
+    Tree* tree, const Search* search, int32_t parent, const Row* row, Pair* uncached
 ) except NULL nogil:
-    """Two children's pair, with its common part known."""
+    """The pair of the best two children, with its common part known."""
     cdef Extra* extra = &tree.extras[parent]
     cdef Pair* pair = uncached
-    cdef int32_t i
-    cdef const Shape* shape = &tree.planes.shape
-    cdef int32_t layers = layers_for(shape, tree.nodes[parent].size)
-    if not tree.keeps_pairs and shape.log_depth:
-        pair.first, pair.second, pair.rare = a, b, 0
-        pair.common = layered_product(shape, Counts(tree.nodes[a].counts.words, layers), Counts(tree.nodes[b].counts.words, layers))
+    cdef int32_t i, a = search.candidates[search.best], b = search.candidates[search.second]
+    cdef double* product
+    if is_family(&tree.nodes[parent]) and not tree.items.n_rare:
+        product = family_product(&tree.nodes[parent], search.best, search.second)
+        if product[0] < 0:
+            product[0] = common_product(tree, &tree.nodes[a], &tree.nodes[b])
+        pair.first, pair.second, pair.common, pair.rare = a, b, product[0], 0
         return pair
     a, b = min(a, b), max(a, b)
     if tree.keeps_pairs and tree.extras[a].twins == NULL and tree.extras[b].twins == NULL:
@@ -105,6 +114,14 @@ cdef inline Pair* pair_of(
     pair.common = common_product(tree, &tree.nodes[a], &tree.nodes[b])
     pair.rare = -1 if tree.items.n_rare else 0
     return pair
+
+
+cdef inline void update_family(const Search* search, const Node* node, int64_t taker) noexcept nogil:
+    cdef int64_t i, sibling
+    # Beyond the last child, this adds a stale sum to a product that is not known.
+    for i in range(FEW - 1):
+        sibling = i + (i >= taker)
+        family_product(node, taker, sibling)[0] += search.common[sibling]
 
 
 cdef inline void update_pairs(

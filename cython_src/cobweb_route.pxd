@@ -6,14 +6,14 @@ from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Tree, Twins
 from cobweb_planes cimport overlap
 from cobweb_search cimport (
-    Ranking, Search, equals_rows_of, find_candidates, gain_of, load_row, mark_rare,
+    Search, equals_rows_of, find_candidates, load_row, mark_rare,
     rank_candidates, rare_at, rounding_of
 )
 from common cimport RowsView, item_at, mix
 
 
 cdef inline int32_t draw_tie(
-    const Tree* tree, const Search* search, const Row* row, double lowest, uint64_t lot
+    const Tree* tree, const Search* search, double lowest, uint64_t lot
 ) noexcept nogil:
     """One of the children that gain at least `lowest`, or of the twins that they stand for."""
     cdef int32_t i, child, drawn = NONE
@@ -21,7 +21,7 @@ cdef inline int32_t draw_tie(
     cdef const Twins* twins
     for i in range(search.n_candidates):
         child = search.candidates[i]
-        if gain_of(&tree.nodes[child], row, search.common[i] + rare_at(search, child)) < lowest:
+        if search.gains[i] < lowest:
             continue
         twins, ties = tree.extras[child].twins, 1
         if twins and not rare_at(search, child):
@@ -40,7 +40,6 @@ cdef inline int32_t route(
 ) noexcept nogil:
     """The row's leaf. To spread ties is to settle them by a hash of the row's items."""
     cdef Row row = load_row(tree, search, rows, index)
-    cdef Ranking ranking
     cdef int32_t node = tree.root
     cdef int64_t entry
     cdef uint64_t lot = 0
@@ -49,15 +48,15 @@ cdef inline int32_t route(
         mark_rare(tree, search, &row)
     while tree.nodes[node].n_children:
         find_candidates(tree, search, node)
-        ranking = rank_candidates(tree, search, &row, False)
-        lowest = ranking.best_gain - rounding_of(ranking.best_gain, &row)
-        if not spread_ties or ranking.second_gain < lowest:
-            node = search.candidates[ranking.best]
+        rank_candidates(tree, search, &row, False)
+        lowest = search.gains[search.best] - rounding_of(&row)
+        if not spread_ties or search.gains[search.second] < lowest:
+            node = search.candidates[search.best]
             continue
         if lot == 0:
             for entry in range(rows.offsets[index], rows.offsets[index + 1]):
                 lot = mix(lot + item_at(rows, entry))
-        node = draw_tie(tree, search, &row, lowest, mix(lot + node))
+        node = draw_tie(tree, search, lowest, mix(lot + node))
     equal[0] = equals_rows_of(
         &tree.nodes[node], &row,
         overlap(&tree.planes.shape, tree.nodes[node].counts, row.bits) + rare_at(search, node),

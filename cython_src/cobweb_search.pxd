@@ -1,24 +1,23 @@
 # Scores a node's children for a row. Nothing here changes the tree, so threads can share it.
 
-from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from arena cimport allocate, allocate_zeros
 from cobweb_items cimport Entries, Row, pack_row
-from cobweb_nodes cimport NONE, Node, Tree, Twins
-from cobweb_planes cimport Shape, as_sibling, layers_for, overlap
+from cobweb_nodes cimport FEW, NONE, Node, Tree, Twins
+from cobweb_planes cimport Counts, Shape, is_narrow, layers_for, overlap
 from common cimport RowsView, prefetch, row_items, row_length
-
-cdef struct Ranking:
-    int64_t best, second  # places among the candidates
-    double best_gain, second_gain
-    double values  # the candidates' sum of Q / n
 
 # One thread's working space.
 cdef struct Search:
     const int32_t* candidates
     int32_t n_candidates, layers
+    int32_t best, second  # places among the candidates
+    double values  # the candidates' sum of Q / n
     int64_t* common  # by candidate: its counts of the row's common items, summed
+    double* gains  # by candidate: how its Q / n would rise with the row
+    int64_t* ranks  # by candidate: the higher wins a tie
     int64_t* rare  # by node: its counts of the row's rare items, summed; zeros between rows
     int32_t* marked  # the nodes where `rare` is not zero
     int32_t n_marked
@@ -29,7 +28,9 @@ cdef struct Search:
 
 
 cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) except -1 nogil:
-    cdef int64_t nodes = tree.capacity
+    cdef int64_t nodes = tree.capacity + FEW
+    search.gains = <double*>allocate(&tree.arena, 8 * nodes)
+    search.ranks = <int64_t*>allocate(&tree.arena, 8 * nodes)
     search.common = <int64_t*>allocate(&tree.arena, 8 * nodes)
     search.rare = <int64_t*>allocate_zeros(&tree.arena, 8 * nodes if tree.items.n_rare else 0)
     search.marked = <int32_t*>allocate(&tree.arena, 4 * nodes)
@@ -38,6 +39,7 @@ cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) ex
     search.rare_items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width)
     search.n_marked = 0
+    memset(search.common, 0, 8 * FEW)
     return 0
 
 
@@ -114,53 +116,68 @@ cdef inline void find_candidates(const Tree* tree, Search* search, int32_t paren
     search.candidates, search.n_candidates = found, count
 
 
-cdef inline double gain_of(const Node* child, const Row* row, int64_t shared) noexcept nogil:
-    """How much the child's Q / n would rise with the row."""
-    return (2 * shared + row.length - child.value) * (1.0 / (child.size + 1))
+cdef inline void prefetch_children(const Tree* tree, const Node* node) noexcept nogil:
+    cdef int i
+    for i in range(FEW if node.listed else 0):
+        prefetch(tree.nodes + node.listed[i])
 
 
-cdef inline double rounding_of(double gain, const Row* row) noexcept nogil:
-    """A gain's terms add up to no more than its magnitude and four times the row's length."""
-    return 1e-12 * (fabs(gain) + 4.0 * row.length)
+cdef inline double rounding_of(const Row* row) noexcept nogil:
+    """The terms of a gain are of the order of the row's length."""
+    return 4e-12 * row.length
 
 
-cdef inline int64_t pick(int64_t mask, int64_t a, int64_t b) noexcept nogil:
-    return b ^ ((a ^ b) & mask)
+cdef inline bint beats(const Search* search, int64_t i, int64_t j, double rounding) noexcept nogil:
+    cdef double lead = search.gains[i] - search.gains[j]
+    return (lead > rounding) | ((lead >= -rounding) & (search.ranks[i] > search.ranks[j]))
 
 
-cdef inline Ranking rank_candidates(
-    const Tree* tree, const Search* search, const Row* row, bint summed
+cdef inline void rank_candidates(
+    const Tree* tree, Search* search, const Row* row, bint summed
 ) noexcept nogil:
-    """Fills the common sums, unless they are `summed`, and finds the best two candidates.
+    """Fills the gains, and the common sums unless they are `summed`, and finds the best two.
 
-    Ties go to more rows, then to the earliest. No branch here depends on a score.
+    Ties go to more rows, then to the earliest.
     """
-    cdef int64_t i, common, rank, best = 0, second = 0, best_rank = 0, second_rank = 0
-    cdef int64_t beats_best, beats_second
-    cdef double gain, low, high, best_gain = -INFINITY, second_gain = -INFINITY, values = 0
-    cdef const Node* child
     cdef const Shape* shape = &tree.planes.shape
+    cdef const Node* child
+    cdef int64_t i, j, won
+    cdef int64_t[FEW] standing
+    cdef double values = 0
+    for i in range(FEW):
+        search.gains[i] = -1e300 * (i + 1)
     for i in range(search.n_candidates):
         child = &tree.nodes[search.candidates[i]]
         prefetch(child.listed)
-        common = search.common[i] if summed else overlap(
-            shape, as_sibling(shape, child.counts, search.layers), row.bits
-        )
-        search.common[i] = common
-        gain = gain_of(child, row, common + rare_at(search, search.candidates[i]))
-        low, high = gain - rounding_of(gain, row), gain + rounding_of(gain, row)
-        rank = (<int64_t>child.size << 32) - child.first
-        beats_best = -<int64_t>((low > best_gain) | ((high >= best_gain) & (rank > best_rank)))
-        beats_second = -<int64_t>(
-            (low > second_gain) | ((high >= second_gain) & (rank > second_rank))
-        )
-        second = pick(beats_best, best, pick(beats_second, i, second))
-        second_rank = pick(beats_best, best_rank, pick(beats_second, rank, second_rank))
-        best, best_rank = pick(beats_best, i, best), pick(beats_best, rank, best_rank)
-        second_gain = max(second_gain, min(gain, best_gain))
-        best_gain = max(gain, best_gain)
+        if not summed:
+            search.common[i] = overlap(shape, Counts(
+                child.counts.words, search.layers if is_narrow(shape) else child.counts.layers
+            ), row.bits)
+        search.gains[i] = (
+            2 * (search.common[i] + rare_at(search, search.candidates[i])) + row.length
+            - child.value
+        ) * (1.0 / (child.size + 1))
+        search.ranks[i] = (<int64_t>child.size << 32) - child.first
         values += child.value
-    return Ranking(best, second, best_gain, second_gain, values)
+    cdef double rounding = rounding_of(row)
+    # The first few meet in all pairs, without a branch; a standing is 4 * losses + place.
+    for i in range(FEW):
+        standing[i] = i
+        for j in range(i):
+            won = beats(search, i, j, rounding)
+            standing[j] += 4 * won
+            standing[i] += 4 - 4 * won
+    cdef int64_t left = min(standing[0], standing[1]), right = min(standing[2], standing[3])
+    search.best = min(left, right) & 3
+    search.second = min(
+        max(left, right), max(standing[0], standing[1]), max(standing[2], standing[3])
+    ) & 3
+    for i in range(FEW, search.n_candidates):
+        if beats(search, i, search.second, rounding):
+            search.second = i
+            if beats(search, i, search.best, rounding):
+                search.best, search.second = i, search.best
+    search.values = values
 
 
 cdef inline bint equals_rows_of(const Node* node, const Row* row, int64_t shared) noexcept nogil:

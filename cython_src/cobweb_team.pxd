@@ -10,8 +10,7 @@ from libc.string cimport memset
 
 from arena cimport Arena, allocate, pop_spare, push_spare
 from cobweb_planes cimport (
-    MAX_PLANES, WIDEST, Counts, Shape, add_part, copy_part, layered_product, overlap, overlap_part,
-    words_in
+    MAX_PLANES, WIDEST, Counts, Shape, add_part, copy_part, overlap, overlap_part, words_in
 )
 
 cdef enum:
@@ -171,9 +170,6 @@ cdef inline double dot_product(
     cdef double product = 0
     cdef Team* team = planes.team
     cdef int64_t[MAX_PLANES] earlier
-    # Up to this size, the product fits 64 bits.
-    if planes.shape.log_depth and large.layers << planes.shape.log_depth <= 24:
-        return layered_product(&planes.shape, large, small)
     if team == NULL:
         for plane in range(small_planes - 1, -1, -1):
             product = 2 * product + overlap(&planes.shape, large, small.words + plane * width)

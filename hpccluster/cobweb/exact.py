@@ -1,6 +1,7 @@
 """The textbook algorithm. Every rank holds the tree; wide decisions are split among them."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -30,7 +31,7 @@ def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run)
         start, done, split_before = _resumed(state, rows.everywhere(group), order)
         leaves[:] = start.holder
 
-    frequency = item_frequency(rows, group)
+    frequency = partial(item_frequency, rows, group)
     grower = kernel.Grower(rows.n_items, start.seed(), frequency, total - done, split, group)
     bits, rare_lengths, rare = map(group.concatenate, grower.pack(rows, group.threads))
     packed = bits, offsets_of(rare_lengths), rare, group.concatenate(rows.lengths)

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from numpy import ndarray
 
 from hpccluster.cobweb.tree import Seed
@@ -10,7 +12,7 @@ class Grower:
     split_decisions: int
     usage: dict[str, int]
     def __init__(
-        self, n_items: int, seed: Seed, frequency: ndarray, n_rows: int, split: str, group: Group
+        self, n_items: int, seed: Seed, count_items: Callable[[], ndarray], n_rows: int, split: str, group: Group
     ) -> None: ...
     def pack(self, rows: Rows, threads: int) -> tuple[ndarray, ndarray, ndarray]: ...
     def insert(
