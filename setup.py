@@ -30,7 +30,9 @@ if only := os.environ.get("HPCCLUSTER_SIMD"):
     VARIANTS = {only: VARIANTS[only]}
 
 SANITIZE = ["-fsanitize=address"] if CHECKED else []
-OPTIMISE = ["-O1", "-g", "-fno-omit-frame-pointer"] if CHECKED else ["-O3", "-g0"]
+OPTIMISE = (
+    ["-O1", "-g", "-fno-omit-frame-pointer"] if CHECKED else ["-O3", "-g0", "-finline-limit=3000"]
+)
 # A fused multiply-add rounds differently, so labels would depend on the processor.
 FLAGS = [*OPTIMISE, *SANITIZE, "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
 

@@ -20,7 +20,7 @@ from cobweb_planes cimport MAX_PLANES
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, view_seed
 from cobweb_route cimport route
-from cobweb_search cimport Search, start_search
+from cobweb_search cimport Search, rows_abreast, start_search
 from cobweb_subtree cimport Forest, grow_subtree
 from cobweb_team cimport Sum, Team, catch_up
 from common cimport (
@@ -28,10 +28,11 @@ from common cimport (
 )
 
 cdef enum:
-    TEAM_FROM = 512 * 64  # common items
     RANKS_PAY_FROM = 100000  # words of planes in one step
     LOOKAHEAD = 4
 
+# With fewer common items, a decision is too quick to share.
+TEAM_FROM = 2**15
 # Keeps a plane within 2 MB.
 MOST_COMMON_ITEMS = 2**24
 
@@ -233,14 +234,15 @@ cdef class Router(Workspace):
         """Sets these rows' leaves, and whether each equals all of its leaf's rows."""
         cdef Tree* tree = &self.inserter.tree
         cdef RowsView view = view_rows(rows)
-        cdef int64_t i, work = 200 * (stop - start) + view.offsets[stop] - view.offsets[start]
-        for i in prange(start, stop, nogil=True, num_threads=threads_for(work, self.threads),
-                        schedule="dynamic", chunksize=64):
-            leaves[i] = -1
-            if row_length(&view, i):
-                leaves[i] = route(
-                    tree, self.searches[threadid()], &view, i, self.spread_ties, &equal[i]
-                )
+        cdef int64_t i, first, abreast = rows_abreast(tree)
+        cdef int threads = threads_for(
+            200 * (stop - start) + view.offsets[stop] - view.offsets[start], self.threads
+        )
+        for i in prange((stop - start + abreast - 1) // abreast, nogil=True, num_threads=threads,
+                        schedule="dynamic", chunksize=32):
+            first = start + i * abreast
+            route(tree, self.searches[threadid()], &view, first, min(first + abreast, stop),
+                  self.spread_ties, &leaves[0], &equal[0])
 
 
 def grow_subtrees(

@@ -184,7 +184,8 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
         if pair.rare < 0:
             # By Cauchy-Schwarz; the exact product walks both subtrees.
             bound = sqrt(tree.extras[pair.first].rare_square * tree.extras[pair.second].rare_square)
-            merged_gain = (square + 2 * (bound + shared) + row.length) * per_row - a.value - b.value
+            merged_gain = (square + 2 * (bound + shared) + row.length) * per_row
+            merged_gain -= a.value + b.value
             if bound == 0:
                 pair.rare = 0
             elif (base + merged_gain) / (k - 1) >= highest - 2 * tolerance:

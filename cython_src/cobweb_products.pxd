@@ -116,7 +116,7 @@ cdef inline Pair* pair_of(
     return pair
 
 
-cdef inline void update_family(const Search* search, const Node* node, int64_t taker) noexcept nogil:
+cdef inline void update_family(const Search* search, Node* node, int64_t taker) noexcept nogil:
     cdef int64_t i, sibling
     # Beyond the last child, this adds a stale sum to a product that is not known.
     for i in range(FEW - 1):

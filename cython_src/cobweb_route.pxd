@@ -3,13 +3,13 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from cobweb_items cimport Row
-from cobweb_nodes cimport NONE, Tree, Twins
+from cobweb_nodes cimport NONE, Node, Tree, Twins
 from cobweb_planes cimport overlap
 from cobweb_search cimport (
-    Search, equals_rows_of, find_candidates, load_row, mark_rare,
+    ABREAST, Search, equals_rows_of, find_candidates, load_row, mark_rare,
     rank_candidates, rare_at, rounding_of
 )
-from common cimport RowsView, item_at, mix
+from common cimport RowsView, item_at, mix, row_length
 
 
 cdef inline int32_t draw_tie(
@@ -34,31 +34,53 @@ cdef inline int32_t draw_tie(
     return drawn
 
 
-cdef inline int32_t route(
-    const Tree* tree, Search* search, const RowsView* rows, int64_t index, bint spread_ties,
-    uint8_t* equal
+cdef inline int32_t best_child(
+    const Tree* tree, Search* search, const Row* row, int32_t node, const RowsView* rows,
+    bint spread_ties
 ) noexcept nogil:
-    """The row's leaf. To spread ties is to settle them by a hash of the row's items."""
-    cdef Row row = load_row(tree, search, rows, index)
-    cdef int32_t node = tree.root
+    """To spread ties is to settle them by a hash of the row's items."""
+    find_candidates(tree, search, node)
+    rank_candidates(tree, search, row, False)
+    cdef double lowest = search.gains[search.best] - rounding_of(row)
+    if not spread_ties or search.gains[search.second] < lowest:
+        return search.candidates[search.best]
+    cdef uint64_t lot = node
     cdef int64_t entry
-    cdef uint64_t lot = 0
-    cdef double lowest
-    if tree.items.n_rare:
-        mark_rare(tree, search, &row)
-    while tree.nodes[node].n_children:
-        find_candidates(tree, search, node)
-        rank_candidates(tree, search, &row, False)
-        lowest = search.gains[search.best] - rounding_of(&row)
-        if not spread_ties or search.gains[search.second] < lowest:
-            node = search.candidates[search.best]
-            continue
-        if lot == 0:
-            for entry in range(rows.offsets[index], rows.offsets[index + 1]):
-                lot = mix(lot + item_at(rows, entry))
-        node = draw_tie(tree, search, lowest, mix(lot + node))
-    equal[0] = equals_rows_of(
-        &tree.nodes[node], &row,
-        overlap(&tree.planes.shape, tree.nodes[node].counts, row.bits) + rare_at(search, node),
-    )
-    return node
+    for entry in range(rows.offsets[row.turn], rows.offsets[row.turn + 1]):
+        lot = mix(lot + item_at(rows, entry))
+    return draw_tie(tree, search, lowest, lot)
+
+
+cdef inline void route(
+    const Tree* tree, Search* search, const RowsView* rows, int64_t start, int64_t stop,
+    bint spread_ties, int32_t* leaves, uint8_t* equal
+) noexcept nogil:
+    """Takes up to `rows_abreast` rows down level by level, so that their waits overlap."""
+    cdef Row[ABREAST] moving
+    cdef Row row  # its turn is its index
+    cdef const Node* leaf
+    cdef int64_t i, node, still, count = 0
+    for i in range(start, stop):
+        leaves[i] = NONE
+        if row_length(rows, i):
+            moving[count] = load_row(tree, search, rows, i, count)
+            moving[count].turn, leaves[i] = i, tree.root
+            count += 1
+    if tree.items.n_rare and count:
+        mark_rare(tree, search, &moving[0])
+    while count:
+        still = 0
+        for i in range(count):
+            row = moving[i]
+            node = leaves[row.turn]
+            leaf = &tree.nodes[node]
+            if leaf.n_children:
+                leaves[row.turn] = best_child(tree, search, &row, node, rows, spread_ties)
+                moving[still] = row
+                still += 1
+            elif leaf.square == <double>(<int64_t>row.length * leaf.size) * leaf.size:
+                equal[row.turn] = equals_rows_of(
+                    leaf, &row,
+                    overlap(&tree.planes.shape, leaf.counts, row.bits) + rare_at(search, node),
+                )
+        count = still

@@ -9,6 +9,9 @@ from cobweb_nodes cimport FEW, NONE, Node, Tree, Twins
 from cobweb_planes cimport Counts, Shape, is_narrow, layers_for, overlap
 from common cimport RowsView, prefetch, row_items, row_length
 
+cdef enum:
+    ABREAST = 8
+
 # One thread's working space.
 cdef struct Search:
     const int32_t* candidates
@@ -27,6 +30,11 @@ cdef struct Search:
     uint64_t* bits
 
 
+cdef inline int64_t rows_abreast(const Tree* tree) noexcept nogil:
+    # The marks of rare items are for one row at a time.
+    return 1 if tree.items.n_rare else ABREAST
+
+
 cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) except -1 nogil:
     cdef int64_t nodes = tree.capacity + FEW
     search.gains = <double*>allocate(&tree.arena, 8 * nodes)
@@ -37,17 +45,18 @@ cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) ex
     search.spare_nodes = <int32_t*>allocate(&tree.arena, 4 * nodes)
     search.items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.rare_items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
-    search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width)
+    search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width * ABREAST)
     search.n_marked = 0
     memset(search.common, 0, 8 * FEW)
     return 0
 
 
 cdef inline Row load_row(
-    const Tree* tree, Search* search, const RowsView* rows, int64_t index
+    const Tree* tree, Search* search, const RowsView* rows, int64_t index, int64_t lane
 ) noexcept nogil:
+    cdef int64_t width = tree.planes.shape.width
     return pack_row(&tree.items, row_items(rows, index, search.items), row_length(rows, index),
-                    tree.planes.shape.width, search.bits, search.rare_items)
+                    width, search.bits + lane * width, search.rare_items)
 
 
 cdef inline void mark_rare(const Tree* tree, Search* search, const Row* row) noexcept nogil:

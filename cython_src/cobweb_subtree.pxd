@@ -89,7 +89,7 @@ cdef inline int32_t grow_subtree(
         if i + 2 * LOOKAHEAD < n:
             prefetch(rows.offsets + order[queue[i + 2 * LOOKAHEAD].count])
             prefetch(rows.items + rows.offsets[order[queue[i + LOOKAHEAD].count]] * rows.item_bytes)
-        row = load_row(tree, &inserter.search, rows, order[queue[i].count])
+        row = load_row(tree, &inserter.search, rows, order[queue[i].count], 0)
         row.turn = queue[i].key
         leaves[queue[i].count] = insert(inserter, row)
         unchecked += row.length

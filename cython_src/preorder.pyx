@@ -22,7 +22,8 @@ def look_up(
     result = np.empty(keys.shape[0], np.int32)
     cdef int32_t[::1] found = result
     cdef int64_t i, low, span
-    for i in prange(keys.shape[0], nogil=True, num_threads=threads_for(4 * keys.shape[0], threads)):
+    threads = threads_for(4 * keys.shape[0], threads)
+    for i in prange(keys.shape[0], nogil=True, num_threads=threads):
         low, span = 0, starts.shape[0]
         while span > 1:
             low = low + (span // 2 & -<int64_t>(starts[low + span // 2] <= keys[i]))

@@ -10,11 +10,12 @@ from hpccluster.cobweb.exact import Split, grow_exact
 from hpccluster.cobweb.model import CobwebModel, prune
 from hpccluster.cobweb.sharded import grow_sharded
 from hpccluster.cobweb.tree import Tree
-from hpccluster.data.rows import Rows
+from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.errors import InputError
+from hpccluster.kernels.cobweb import TEAM_FROM
 from hpccluster.restarts import Restarts, best_restart, check_restarts
 from hpccluster.run import Run
-from hpccluster.schedule import Schedule
+from hpccluster.schedule import EXACT_ROWS, Schedule
 
 # A tree has fewer than two nodes a row, and node numbers are 32-bit.
 MAX_ROWS = 2**30
@@ -79,9 +80,17 @@ def extend_cobweb(model: CobwebModel, rows: Rows, options: CobwebOptions, run: R
 
 def _grow(old: Tree, options: CobwebOptions, rows: Rows, schedule: Schedule, run: Run) -> CobwebFit:
     group = run.group
-    total = group.total(len(rows))
+    shares = rows.shares(group)
+    total = int(shares[0].sum())
     if total + old.size[:1].sum() > MAX_ROWS:
         raise InputError(f"a COBWEB tree takes at most {MAX_ROWS:,} rows")
+    may_split = options.split_candidates == "always" or rows.n_items >= TEAM_FROM
+    if group.size > 1 and total <= EXACT_ROWS and not may_split:
+        # Ranks cannot help, so each fits all the rows and spends no more time on collectives.
+        alone = replace(run, group=group.alone())
+        fit = _grow(old, options, rows.everywhere(group, shares), schedule, alone)
+        mine = slice(*offsets_of(shares[0])[group.rank :][:2])
+        return replace(fit, labels=fit.labels[mine], leaves=fit.leaves[mine])
     strategy = schedule.strategy_for(total)
     grow = grow_exact if strategy == "exact" else grow_sharded
     growth = grow(old, rows, schedule.turns(len(rows), group), options.split_candidates, run)

@@ -6,13 +6,20 @@ from hpccluster.cobweb.tree import Seed
 from hpccluster.data.rows import Rows
 from hpccluster.parallel.group import Group
 
+TEAM_FROM: int
 MOST_COMMON_ITEMS: int
 
 class Grower:
     split_decisions: int
     usage: dict[str, int]
     def __init__(
-        self, n_items: int, seed: Seed, count_items: Callable[[], ndarray], n_rows: int, split: str, group: Group
+        self,
+        n_items: int,
+        seed: Seed,
+        count_items: Callable[[], ndarray],
+        n_rows: int,
+        split: str,
+        group: Group,
     ) -> None: ...
     def pack(self, rows: Rows, threads: int) -> tuple[ndarray, ndarray, ndarray]: ...
     def insert(

@@ -1,6 +1,6 @@
 import pytest
 
-from hpccluster.cobweb import exact, sharded, subtrees
+from hpccluster.cobweb import exact, fit, sharded, subtrees
 from hpccluster.kernels import cobweb as kernel
 
 
@@ -15,6 +15,7 @@ def growers(monkeypatch):
 @pytest.fixture
 def short_start(monkeypatch):
     """Shrinks the schedules, so that a few thousand rows go through every stage."""
+    monkeypatch.setattr(fit, "EXACT_ROWS", 256)
     monkeypatch.setattr(sharded, "EXACT_ROWS", 256)
     monkeypatch.setattr(sharded, "FEWEST_SHARES", 16)
     monkeypatch.setattr(subtrees, "ITEMS_PER_BATCH", 500)
