@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 MPIRUN ?= "$(BIN)/mpirun"
-FUZZ ?= 30
+FUZZ_SECONDS ?= 30
 
 BIN = $(abspath $(VENV))/bin
 PIP = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
@@ -33,18 +33,19 @@ lint: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build $(VENV)/has-lint
 # Python is not built with the sanitizer, so it is loaded first, with C++ for Arrow's exceptions.
 checked: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build
 	mkdir -p $(CHECKED)
-	rm -rf $(CHECKED)/hpccluster $(CHECKED)/tests
+	rm -rf $(CHECKED)/cython_src $(CHECKED)/hpccluster $(CHECKED)/tests
 	tar -c --exclude '*.so' setup.py pyproject.toml README.md cython_src hpccluster docs slurm tests \
 		| tar -x -C $(CHECKED)
 	cd $(CHECKED) && HPCCLUSTER_BUILD=checked "$(BIN)/python" setup.py -q build_ext --inplace
 	cd $(CHECKED) && HPCCLUSTER_DATA="$${HPCCLUSTER_DATA:-$(CURDIR)/../shared/data}" \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-		$(PYTEST) --capture=sys --timeout 900 $(or $(TESTS),$(KERNEL_TESTS))
+		PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		$(PYTEST) --capture=sys --timeout 900 -W error::pytest.PytestUnraisableExceptionWarning \
+		$(or $(TESTS),$(KERNEL_TESTS))
 
-# The fuzz tests, on FUZZ times as many cases.
+# The fuzz tests, each for FUZZ_SECONDS.
 fuzz: $(VENV)/has-product $(VENV)/has-test
-	HPCCLUSTER_FUZZ=$(FUZZ) $(PYTEST) --timeout 0 --ignore tests/mpi -k fuzz
+	HPCCLUSTER_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) --timeout 0 --ignore tests/mpi -k fuzz
 
 packages: $(VENV)/has-build
 	scripts/check_packages.sh "$(BIN)/python"

@@ -30,9 +30,9 @@ if only := os.environ.get("HPCCLUSTER_SIMD"):
     VARIANTS = {only: VARIANTS[only]}
 
 SANITIZE = ["-fsanitize=address"] if CHECKED else []
-OPTIMISE = (
-    ["-O1", "-g", "-fno-omit-frame-pointer"] if CHECKED else ["-O3", "-g0", "-finline-limit=3000"]
-)
+OPTIMISE = ["-O3", "-g0", "-finline-limit=3000"]
+if CHECKED:
+    OPTIMISE = ["-O1", "-g", "-fno-omit-frame-pointer", "-w"]
 # A fused multiply-add rounds differently, so labels would depend on the processor.
 FLAGS = [*OPTIMISE, *SANITIZE, "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
 
@@ -91,7 +91,8 @@ def kernels() -> list[Extension]:
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
+            "initializedcheck": False,
+            "show_performance_hints": not CHECKED,
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,

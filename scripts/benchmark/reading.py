@@ -150,7 +150,7 @@ def _basket_files(lists: list[list[str]], folder: Path) -> Iterator[tuple[str, P
     numbers = {item: number for number, item in enumerate(sorted(set().union(*lists)))}
     header = ["@relation baskets", *(f"@attribute {item} {{0,1}}" for item in numbers), "@data"]
     rows = ["{" + ",".join(f"{numbers[item]} 1" for item in basket) + "}" for basket in lists]
-    yield "sparse ARFF", written("baskets.arff", header + rows), found
+    yield "sparse ARFF", written("baskets.arff", header + rows), ReadOptions(true_only=True)
     lines = [f"{order},{item}" for order, basket in enumerate(lists) for item in basket]
     long = ReadOptions(format="long", ids=("order",), item="item")
     yield "order lines, per line", written("long.csv", ["order,item", *lines]), long
