@@ -4,7 +4,7 @@
 #     (1 + m/W)^r <= 1 + (S + L(N+1) - T W^r) / (SN + T W^r).
 # Every approximation here errs toward a smaller need, so no possible winner is ever left out.
 
-from libc.math cimport fabs, pow
+from libc.math cimport ceil, fabs, pow
 from libc.stdint cimport int32_t, uint8_t
 
 from clope_cluster cimport Cluster
@@ -19,6 +19,7 @@ cdef enum:
 
 cdef enum:
     MOST_BANDS = 32
+    FEW_BANDS = 12  # as in a table, where margins repay their upkeep
     NEVER = 255  # the need of a cluster that cannot win, and of an empty slot
     STEADY_SIZE = 32  # from this size, a bound outlasts small changes that keep the width
 
@@ -87,19 +88,37 @@ cdef inline double worth_with(
     return (cluster.area + length) * (cluster.size + 1) * power[cluster.width + lacking]
 
 
-cdef inline bint falls_short(
-    const Bands* bands, int band, const Cluster* cluster, const double* power, int32_t shared
+cdef inline double margin_of(double gain, double new_gain) noexcept nogil:
+    """How far a gain lies above a new cluster's, in 256ths of that."""
+    return min((gain / new_gain - 1) * 256, 255.0)
+
+
+cdef inline void refine(
+    const Bands* bands, const Cluster* cluster, const double* power, uint8_t* needs,
+    uint8_t* margins,
 ) noexcept nogil:
-    """Whether the band has one length, and sharing this many items loses to a new cluster."""
-    cdef int32_t length = bands.shortest[band]
-    cdef double after = worth_with(cluster, power, length, length - shared) * (1 + 4 * ROUNDING)
-    return length == bands.longest[band] and after - cluster.worth < bands.new_gain[band]
+    """For bands of one length, works out what a row gains by sharing just what it needs.
+
+    With an id in every row, all clusters fill up to nearly the same gain, and only this tells
+    them apart.
+    """
+    cdef int32_t band, length
+    cdef double after, margin
+    for band in range(bands.count):
+        length = bands.shortest[band]
+        if needs[band] < NEVER - 1 and length == bands.longest[band]:
+            after = worth_with(cluster, power, length, length - needs[band]) * (1 + 4 * ROUNDING)
+            margin = margin_of(after - cluster.worth, bands.new_gain[band])
+            if margin < 0:
+                needs[band] += 1
+            else:
+                margins[band] = <uint8_t>ceil(margin)
 
 
 cdef inline void bound_cluster(
-    const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs
+    const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs, uint8_t* margins
 ) noexcept nogil:
-    """Writes the cluster's need for each band."""
+    """For each band, writes the cluster's need, and the most margin that meeting it just gives."""
     cdef bint steady = cluster.size >= STEADY_SIZE and cluster.width == cluster.bounded_width
     cdef double low = 1 - steady / 32.0, high = 1 + steady / 32.0, r = bands.repulsion
     cdef double size = cluster.size, area = cluster.area, least = size * low * area * low
@@ -114,7 +133,7 @@ cdef inline void bound_cluster(
     )
 
     cdef float[MOST_BANDS] growth
-    cdef int32_t[MOST_BANDS] found, doubtful
+    cdef int32_t[MOST_BANDS] found
     cdef float exponent = 1 / r, real_width = width, root
     cdef Bits reach
     cdef int32_t need, hopeless
@@ -135,10 +154,7 @@ cdef inline void bound_cluster(
         reach.whole = min(reach.whole, BELOW_2_TO_THE_31)
         need = max(bands.shortest[band] - <int32_t>reach.real, fewest)
         found[band] = NEVER if hopeless | (need > width) else min(need, NEVER - 1)
-        doubtful[band] = <int32_t>(reach.real - real_width * <float>1e-4) != <int32_t>reach.real
     for band in range(bands.count):
-        need = found[band]
-        # With an id in every row, clusters fill until they fall short by a hair: see that they do.
-        if doubtful[band] and not steady and need < NEVER - 1:
-            need += falls_short(bands, band, cluster, power, need)
-        needs[band] = <uint8_t>need
+        needs[band], margins[band] = <uint8_t>found[band], 255
+    if bands.count <= FEW_BANDS and not steady:
+        refine(bands, cluster, power, needs, margins)

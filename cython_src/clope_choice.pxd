@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from clope_bounds cimport NEVER, ROUNDING, worth_with
+from clope_bounds cimport FEW_BANDS, NEVER, ROUNDING, margin_of, worth_with
 from clope_cluster cimport Cluster, items_counted
 from clope_index cimport BLOCK, COMMON, Holders, Index, list_of
 from clope_lanes cimport (
@@ -31,6 +31,7 @@ cdef struct Candidate:
 cdef struct Search:
     double bar
     int32_t own, length, n_candidates
+    uint8_t margin  # of the bar at the start of an indexed search; 0 if margins are not kept
     bint reshapes  # whether the chosen move would change a cluster's set of items
     int64_t work  # in steps of about a nanosecond
     int64_t blocks
@@ -101,10 +102,15 @@ cdef inline void consider(
 cdef inline void search_block(
     const State* state, Search* search, const uint8_t* needs, int64_t block, lanes shared
 ) noexcept nogil:
-    cdef uint64_t passing = lanes_at_least(shared, lanes_load(needs + block * BLOCK))
+    cdef lanes needed = lanes_load(needs + block * BLOCK), margins
+    cdef uint64_t barely, passing = lanes_at_least(shared, needed)
     cdef uint8_t[BLOCK] counts
     cdef const int32_t* numbers = state.index.cluster_in + block * BLOCK
     cdef int lane
+    if search.margin:
+        margins = lanes_load(state.index.margins + (needs - state.index.needs) + block * BLOCK)
+        barely = lanes_at_least(needed, shared)
+        passing &= ~barely | lanes_at_least(margins, lanes_all(search.margin))
     if search.own >> 6 == block:
         passing &= ~(1ULL << (search.own & 63))
     if not passing:
@@ -199,6 +205,8 @@ cdef inline void search_index(
         n_common += count == COMMON
         n_rare += count > 0
     memset(common + n_common, 0, 12)
+    if band < index.bands <= FEW_BANDS:
+        search.margin = <uint8_t>max(margin_of(search.bar, state.bands.new_gain[band]), 0.0)
 
     # A block is worth a scan if the common items alone, or with one slot's rare ones, may do.
     cdef lanes enough = lanes_all(min(n_common, NEVER - 1))
@@ -225,6 +233,7 @@ cdef inline void search_index(
         while j >= 0 and slots[j] >= first_slot:
             shared[slots[j]] = 0
             j -= 1
+    search.margin = 0
     search.work += work
 
 
@@ -268,7 +277,11 @@ cdef inline int32_t choose(
             rival[0] = search.bar
             return own
 
-    search_all(state, search, items, band, new if may_found else -INFINITY)
+    cdef double bar = new if may_found else -INFINITY
+    if indexed and state.index.bands <= FEW_BANDS and staying > new:
+        # A little below staying, so that as a rival it outlasts small changes to the cluster.
+        bar = max(bar, staying - staying / 512)
+    search_all(state, search, items, band, bar)
     if not may_found and max(search.bar, staying) < new:
         search_all(state, search, items, state.index.bands, search.bar)
     if indexed:

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from clope_bounds cimport NEVER
+from clope_bounds cimport FEW_BANDS, NEVER
 from common cimport resize
 
 cdef extern from * nogil:
@@ -42,6 +42,7 @@ cdef struct Index:
     int bands
     int32_t* cluster_in  # by slot; -1 if empty
     uint8_t* needs  # by band, then slot; the band past the last lets every cluster through
+    uint8_t* margins  # like needs, but only if the bands are few
     uint8_t* least_need  # by band, then block
     Holders* holders  # by item
     uint64_t* bits
@@ -53,6 +54,7 @@ cdef struct Index:
 cdef inline void free_index(Index* index) noexcept nogil:
     free(index.cluster_in)
     free(index.needs)
+    free(index.margins)
     free(index.least_need)
     free(index.holders)
     free(index.bits)
@@ -68,6 +70,7 @@ cdef inline int clear_index(Index* index, int64_t blocks) except -1 nogil:
     resize(&index.cluster_in, blocks * BLOCK, 4)
     resize(&index.needs, rows * blocks, BLOCK)
     memset(index.needs, NEVER, rows * blocks * BLOCK)
+    resize(&index.margins, rows * blocks * (index.bands <= FEW_BANDS), BLOCK)
     resize(&index.least_need, rows, index.padded_blocks)
     memset(index.least_need, NEVER, rows * index.padded_blocks)
     if blocks == 1:
@@ -165,10 +168,14 @@ cdef inline void set_need(Index* index, int64_t band, int32_t slot, uint8_t need
         least[0] = min(least[0], need)
 
 
-cdef inline void set_needs(Index* index, int32_t slot, const uint8_t* needs) noexcept nogil:
+cdef inline void set_needs(
+    Index* index, int32_t slot, const uint8_t* needs, const uint8_t* margins
+) noexcept nogil:
     cdef int64_t band
     for band in range(index.bands):
         set_need(index, band, slot, needs[band])
+        if index.bands <= FEW_BANDS:
+            index.margins[band * index.blocks * BLOCK + slot] = margins[band]
     set_need(index, index.bands, slot, 0)
 
 

@@ -50,9 +50,9 @@ cdef inline int allow_width(State* state, int64_t width) except -1 nogil:
 
 
 cdef inline void bound(State* state, Cluster* cluster) noexcept nogil:
-    cdef uint8_t[MOST_BANDS] needs
-    bound_cluster(&state.bands, cluster, state.power, needs)
-    set_needs(&state.index, cluster.slot, needs)
+    cdef uint8_t[MOST_BANDS] needs, margins
+    bound_cluster(&state.bands, cluster, state.power, needs, margins)
+    set_needs(&state.index, cluster.slot, needs, margins)
 
 
 cdef inline int seat(State* state, int32_t number) except -1 nogil:

@@ -89,6 +89,13 @@ def test_many_clusters_of_common_items(strategy, made, short_start):
 
 
 @both_strategies
+def test_an_id_column(strategy, made, short_start):
+    cells = np.random.default_rng(0).integers(0, 3, (250, 4)) + 3 * np.arange(4)
+    assert_agrees([{*row, 12 + i} for i, row in enumerate(cells.tolist())], 2, strategy)
+    assert made[0].indexed
+
+
+@both_strategies
 def test_long_rows(strategy, made, short_start):
     assert_agrees(long_rows(0, 90), 2, strategy)
     assert_agrees(long_rows(1, 40), 1.05, strategy)
