@@ -26,7 +26,7 @@ test-mpi: $(VENV)/has-product $(VENV)/has-test
 lint: $(VENV)/has-product $(VENV)/has-test $(VENV)/has-build $(VENV)/has-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/cython-lint" cython_src
+	PATH="$(BIN):$$PATH" cython-lint cython_src
 	"$(BIN)/mypy"
 
 # Tests under bounds checks and AddressSanitizer (gcc), in a copy that leaves this build alone.
