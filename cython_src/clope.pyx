@@ -15,7 +15,7 @@ from clope_choice cimport (
     NEW, Search, choose, fit_search, free_search, most_by_staying, sure_new_gain
 )
 from clope_cluster cimport Cluster, cell_of, claim_cell, items_counted, list_items
-from clope_index cimport clear_index
+from clope_index cimport clear_index, look_ahead
 from clope_state cimport (
     State, add_row, allow_width, begin_pass, close_cluster, found_cluster, free_state,
     open_cluster, rebuild, recount, remove_row,
@@ -66,6 +66,8 @@ cdef int64_t visit_rows(
     cdef int64_t enough = search.work + WORK_SLICE
     while row < stop and search.work < enough:
         length = <int32_t>(offsets[row + 1] - offsets[row])
+        if row + 1 < stop:
+            look_ahead(&state.index, items + offsets[row + 1], offsets[row + 2] - offsets[row + 1])
         if length:
             fit_search(search, state)
             target = choose(state, search, items + offsets[row], length, labels[row], rivals + row)

@@ -195,6 +195,7 @@ cdef inline void search_index(
     cdef int32_t i, j, slot, count, n_common = 0, n_rare = 0, length = search.length
     cdef int64_t word, first_word = first_slot >> 12, words = (index.slots + 4095) >> 12
     cdef int64_t work = words
+    cdef uint32_t own = search.own
     cdef const Holders* by_item = index.holders
     while n_common < length and by_item[items[n_common]].count == COMMON:
         common[n_common] = by_item[items[n_common]].at
@@ -203,7 +204,7 @@ cdef inline void search_index(
         count = by_item[items[i]].count
         common[n_common], rare[n_rare] = by_item[items[i]].at, items[i]
         n_common += count == COMMON
-        n_rare += count > 0
+        n_rare += count > (by_item[items[i]].at == own)  # a list of the own cluster alone is idle
     memset(common + n_common, 0, 12)
     if band < index.bands <= FEW_BANDS:
         search.margin = <uint8_t>max(margin_of(search.bar, state.bands.new_gain[band]), 0.0)

@@ -11,7 +11,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from clope_bounds cimport FEW_BANDS, NEVER
-from common cimport resize
+from common cimport item_t, prefetch, resize
 
 cdef extern from * nogil:
     """
@@ -105,6 +105,14 @@ cdef inline int64_t take_bits(Index* index, int64_t words) except -1 nogil:
 
 cdef inline int32_t* list_of(const Index* index, const Holders* holders) noexcept nogil:
     return <int32_t*>&holders.at if holders.count <= 1 else index.lists + holders.at
+
+
+cdef inline void look_ahead(const Index* index, const item_t* items, int64_t count) noexcept nogil:
+    """Starts to fetch a coming row's items, where there are too many to stay in the cache."""
+    cdef int64_t i
+    if item_t is uint32_t and index.blocks > 1:
+        for i in range(count):
+            prefetch(index.holders + items[i])
 
 
 cdef inline void flip(uint64_t* bits, int32_t slot) noexcept nogil:

@@ -34,6 +34,8 @@ cdef void score_rows(
     cdef int64_t row
     for row in range(start, stop):
         length, own = <int32_t>(offsets[row + 1] - offsets[row]), labels[row]
+        if row + 1 < stop:
+            look_ahead(&state.index, items + offsets[row + 1], offsets[row + 2] - offsets[row + 1])
         if length == 0:
             continue
         target = choose(state, search, items + offsets[row], length, own, rivals + row)
@@ -345,6 +347,10 @@ cdef class Shard:
         keys_array[:n].sort()
         cdef int64_t enough = search.work + WORK_SLICE
         for i in range(n):
+            if i + 4 < n:
+                prefetch(&message[starts[keys[i + 4] & 0xFFFFFFFFLL]])
+                move = &message[starts[keys[i + 1] & 0xFFFFFFFFLL]]
+                look_ahead(&state.index, <const uint32_t*>move + <int>FIELDS, move[<int>LENGTH])
             move = &message[starts[keys[i] & 0xFFFFFFFFLL]]
             label, row = settle_move(state, search, move), move[<int>ROW]
             moves += label != move[<int>OWN]

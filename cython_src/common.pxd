@@ -4,10 +4,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport realloc
 
 cdef extern from * nogil:
+    """
+    /* Without the empty asm, GCC drops calls to a function that does nothing but prefetch. */
+    #define kept_prefetch(at) do { __builtin_prefetch(at); __asm__ volatile(""); } while (0)
+    """
     int popcount "__builtin_popcountll"(uint64_t)
     int leading_zeros "__builtin_clzll"(uint64_t)
     int trailing_zeros "__builtin_ctzll"(uint64_t)
-    void prefetch "__builtin_prefetch"(const void*)
+    void prefetch "kept_prefetch"(const void*)
 
 ctypedef fused item_t:
     uint8_t

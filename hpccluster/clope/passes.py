@@ -78,7 +78,7 @@ def cluster(
         clusters.begin_pass()
     if not len(clusters):
         raise InputError("there is nothing to cluster: no row has an item")
-    labels = strategy.labels()
+    labels = strategy.labels(final=True)
     del strategy
     counts = _publish(clusters, labels, len(earlier or ()), rows.n_items, group)
     return Clustering(ClopeModel(repulsion, counts), labels[mine], history, name)

@@ -30,9 +30,9 @@ class _Strategy:
             self._labels[self._places] = labels
         self._shard = kernel.Shard(clusters, self._rows, self._labels)
 
-    def labels(self) -> np.ndarray:
-        """Of this rank's rows, in input order."""
-        labels = np.empty_like(self._labels)
+    def labels(self, final: bool = False) -> np.ndarray:
+        """Of this rank's rows, in input order. The final ones take over the places' memory."""
+        labels = self._places if final else np.empty_like(self._labels)
         clope_deal.look_up(self._labels, self._places, labels, self._group.threads)
         return labels
 
