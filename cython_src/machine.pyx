@@ -37,3 +37,12 @@ def team_size(int threads):
     for _i in prange(threads, nogil=True, num_threads=threads, schedule="static", chunksize=1):
         started += threadid() == _i
     return started
+
+
+def on_each_thread(int threads, call):
+    """Calls call(number) on each thread of the team that the kernels use."""
+    cdef int _i, number
+    for _i in prange(threads, nogil=True, num_threads=threads, schedule="static", chunksize=1):
+        number = threadid()
+        with gil:
+            call(number)

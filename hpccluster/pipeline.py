@@ -3,6 +3,7 @@
 Every function is collective, and takes and returns this rank's rows only.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
 
@@ -17,10 +18,13 @@ from hpccluster.data import arrow
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
+from hpccluster.parallel.pinning import pinned
 from hpccluster.results.model_file import Model
 from hpccluster.run import Run
 
 Options = ClopeOptions | CobwebOptions
+# With fewer items in all, waking a team of threads to pin it would slow the work.
+PINNING_PAYS_FROM = 200_000
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ def algorithm_of(options: Options) -> str:
 def fit(dataset: Dataset, options: Options, run: Run) -> Fitted:
     require_items(dataset, run)
     details: ClopeFit | CobwebFit
-    if isinstance(options, ClopeOptions):
-        details = fit_clope(dataset.rows, options, run)
-    else:
-        details = fit_cobweb(dataset.rows, options, run)
+    with _pinned(dataset, run):
+        if isinstance(options, ClopeOptions):
+            details = fit_clope(dataset.rows, options, run)
+        else:
+            details = fit_cobweb(dataset.rows, options, run)
     model = Model(details.model, dataset.vocabulary, dataset.schema, _info(details, options))
     return Fitted(model, details.labels, details)
 
@@ -58,17 +63,19 @@ def extend(model: Model, dataset: Dataset, options: Options, run: Run) -> Fitted
     core: Any = model.core.renumbered(of_model, len(vocabulary))
     rows = dataset.rows.renumbered(of_dataset, len(vocabulary))
     details: ClopeFit | CobwebFit
-    if isinstance(options, ClopeOptions):
-        details = extend_clope(core, rows, options, run)
-    else:
-        details = extend_cobweb(core, rows, options, run)
+    with _pinned(dataset, run):
+        if isinstance(options, ClopeOptions):
+            details = extend_clope(core, rows, options, run)
+        else:
+            details = extend_cobweb(core, rows, options, run)
     info = model.info | _info(details, options)
     return Fitted(Model(details.model, vocabulary, model.schema, info), details.labels, details)
 
 
 def predict(model: Model, dataset: Dataset, run: Run) -> np.ndarray:
     """Values that the model has not seen are left out; a row with nothing known gets -1."""
-    return model.core.predict(known_rows(model, dataset), run)
+    with _pinned(dataset, run):
+        return model.core.predict(known_rows(model, dataset), run)
 
 
 def impute(model: Model, dataset: Dataset, run: Run) -> Inferred:
@@ -118,6 +125,11 @@ def known_rows(model: Model, dataset: Dataset) -> Rows:
 def require_items(dataset: Dataset, run: Run) -> None:
     if not run.group.total(len(dataset.rows.items)):
         raise InputError("there is nothing to cluster: no row of the input has an item")
+
+
+def _pinned(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
+    worthwhile = run.group.threads == 1 or len(dataset.rows.items) >= PINNING_PAYS_FROM
+    return pinned(run.group.cores if worthwhile else ())
 
 
 def _info(details: ClopeFit | CobwebFit, options: Options) -> dict[str, Any]:

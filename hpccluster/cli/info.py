@@ -29,8 +29,8 @@ def command(threads: int | None) -> None:
       hpccluster info
       srun --mpi=pmi2 --ntasks 8 --cpus-per-task 4 hpccluster info
     """
-    group = start_run(threads).group
     cores = _ranges(sorted(allowed_cores()))
+    group = start_run(threads).group
     own = [group.rank, socket.gethostname(), cores, team_size(group.threads), kernels.SIMD]
     ranks = group.gather([str(cell) for cell in own])
     if not group.is_root:

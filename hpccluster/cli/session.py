@@ -6,6 +6,7 @@ import click
 
 from hpccluster.cli.progress import BarProgress, LogProgress
 from hpccluster.parallel.launch import world
+from hpccluster.parallel.pinning import pinned
 from hpccluster.parallel.threads import MAX_THREADS, thread_budget
 from hpccluster.run import Progress, Run
 
@@ -24,6 +25,7 @@ def start_run(threads: int | None = None) -> Run:
         progress = BarProgress() if sys.stderr.isatty() else LogProgress()
         click.get_current_context().call_on_close(progress.clear)
     group.threads = thread_budget(group, threads, progress)
+    click.get_current_context().with_resource(pinned(group.cores))
     return Run(group, progress)
 
 

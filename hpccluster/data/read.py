@@ -56,7 +56,7 @@ def encode_local(
     tasks = (((0, group.rank, number), source, piece) for number, piece in pieces)
     threads = 1 + (n_rows - 1) // source.block_rows
     with group.together():
-        encode_all(tasks, assembly.encoders[: max(threads, 1)], lambda: None)
+        encode_all(tasks, assembly.encoders[: max(threads, 1)], lambda: None, run.group.cores)
     return assembly.dataset()
 
 

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 from typing import Any
 
 from hpccluster.data.blocks import Encoder
 from hpccluster.data.formats.source import Source
 from hpccluster.parallel.group import Group
+from hpccluster.parallel.pinning import thread_pool
 from hpccluster.run import Run
 
 # A piece with its source and its key, which rises with its place in the input.
@@ -50,7 +50,7 @@ def scan_files(sources: Sequence[Source], encoders: Sequence[Encoder], run: Run)
         run.progress.update("reading", min(done, len(mine)), len(mine) if done else None)
 
     with group.together():
-        encode_all(tasks(), encoders, report)
+        encode_all(tasks(), encoders, report, group.cores)
     for index, source in enumerate(sources):
         if parts[index] is None:
             _deal(index, source, encoders, group, report)
@@ -74,11 +74,14 @@ def _deal(
         tasks = [((index, 0, number), source, piece) for number, piece in group.scatter(dealt)]
         del dealt
         with group.together():
-            encode_all(iter(tasks), encoders, report)
+            encode_all(iter(tasks), encoders, report, group.cores)
 
 
 def encode_all(
-    tasks: Iterator[Task], encoders: Sequence[Encoder], report: Callable[[], None]
+    tasks: Iterator[Task],
+    encoders: Sequence[Encoder],
+    report: Callable[[], None],
+    cores: Sequence[int],
 ) -> None:
     """Threads draw tasks in turn. Of several errors, the earliest in the input is raised."""
     lock, stop, turns = threading.Lock(), threading.Event(), count()
@@ -102,7 +105,7 @@ def encode_all(
                 errors[turn] = error
                 stop.set()
 
-    with ThreadPoolExecutor(len(encoders)) as pool:
+    with thread_pool(len(encoders), cores[1:]) as pool:
         helpers = [pool.submit(work, encoder) for encoder in encoders[1:]]
         try:
             work(encoders[0])

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from hpccluster.parallel.pinning import thread_pool
 from hpccluster.parallel.waiting import Waiter
 
 T = TypeVar("T")
@@ -37,6 +37,8 @@ class Group:
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
         self.threads = threads
+        # One for each thread, where they are to be pinned.
+        self.cores: tuple[int, ...] = ()
         self.traffic = Traffic()
         # Set, on all ranks or none, where ranks outnumber cores.
         self.waiter: Waiter | None = None
@@ -54,7 +56,9 @@ class Group:
 
     def alone(self, threads: int | None = None) -> "Group":
         """This rank by itself, for work that it does not share."""
-        return Group(threads=threads or self.threads)
+        alone = Group(threads=threads or self.threads)
+        alone.cores = self.cores[: alone.threads]
+        return alone
 
     def share(self, total: int) -> range:
         """This rank's even, contiguous part of range(total)."""
@@ -64,7 +68,7 @@ class Group:
         """Runs tasks that release the GIL on this rank's threads."""
         if self.threads == 1:
             return [work(task) for task in tasks]
-        with ThreadPoolExecutor(self.threads) as pool:
+        with thread_pool(self.threads, self.cores) as pool:
             return list(pool.map(work, tasks))
 
     def sum(self, values: np.ndarray) -> np.ndarray:

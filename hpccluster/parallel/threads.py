@@ -9,6 +9,7 @@ from pathlib import Path
 from hpccluster.errors import InputError
 from hpccluster.kernels import HAS_OPENMP
 from hpccluster.parallel.group import Group
+from hpccluster.parallel.pinning import own_cores
 from hpccluster.parallel.waiting import Waiter
 from hpccluster.run import Progress
 from hpccluster.text import counted
@@ -26,14 +27,15 @@ def allowed_cores() -> frozenset[int]:
 def thread_budget(group: Group, asked: int | None, progress: Progress | None = None) -> int:
     """`asked`, else OMP_NUM_THREADS, else a fair share of the allowed cores. Collective.
 
-    All ranks get the same number, since their shares of the work are equal too. Where ranks
-    outnumber cores, this also changes how the group waits.
+    All ranks get the same number, since their shares of the work are equal too. This also
+    settles the group's cores and, where ranks outnumber those, how it waits.
     """
     if asked is None:
         first_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         asked = int(first_level) or None if first_level.isdecimal() else None
     host, cores = socket.gethostname(), allowed_cores()
-    neighbours = [theirs for where, theirs in group.all_objects((host, cores)) if where == host]
+    ranks = group.all_objects((host, cores))
+    neighbours = [theirs for where, theirs in ranks if where == host]
     share = min(fair_share(cores, neighbours), _quota() / len(neighbours))
     wishes = group.all_objects((asked or max(int(share + 1e-9), 1), share, len(cores)))
     threads = min(wish for wish, _, _ in wishes)
@@ -41,6 +43,8 @@ def thread_budget(group: Group, asked: int | None, progress: Progress | None = N
         raise InputError(f"the number of threads is from 1 to {MAX_THREADS}, not {asked}")
     if not HAS_OPENMP:
         threads = 1
+    place = sum(where == host for where, _ in ranks[: group.rank])
+    group.cores = own_cores(cores, neighbours, place, threads)
     _, share, n_cores = min(wishes, key=lambda wish: wish[1])
     group.waiter = Waiter() if share < 1 - 1e-9 else None
     if progress is not None and threads > share + 1e-9:

@@ -16,6 +16,7 @@ from hpccluster.data.read import read_files
 from hpccluster.errors import Failure, InputError
 from hpccluster.parallel.group import Group
 from hpccluster.parallel.launch import mpi_library
+from hpccluster.parallel.pinning import pinned
 from hpccluster.parallel.threads import thread_budget
 from hpccluster.results.meter import Meter
 from hpccluster.results.summary import summarize
@@ -45,7 +46,7 @@ def measure(study: Study, layout: Layout, group: Group) -> Record:
     if group.threads != layout.threads:
         raise InputError("this build has no OpenMP, so every layout must have one thread")
     run, meter = Run(group), Meter(group)
-    with meter.phase("read"):
+    with pinned(group.cores), meter.phase("read"):
         dataset = _dataset(study, layout, run)
         # Otherwise waiting for the slowest reader would count as the fit's communication.
         group.total(0)

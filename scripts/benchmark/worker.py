@@ -11,6 +11,8 @@ from hpccluster.clope.fit import ClopeOptions, fit_clope
 from hpccluster.cobweb.fit import fit_cobweb
 from hpccluster.data.rows import Rows
 from hpccluster.parallel.launch import run_and_exit, world
+from hpccluster.parallel.pinning import pinned
+from hpccluster.parallel.threads import thread_budget
 from hpccluster.run import Run
 
 # A short fit is repeated for this long.
@@ -20,7 +22,7 @@ ENOUGH_MICROSECONDS = 200_000
 def main() -> None:
     source, options, layout = pickle.loads(Path(sys.argv[1]).read_bytes())
     group = world()
-    group.threads = layout.threads
+    group.threads = thread_budget(group, layout.threads)
     if isinstance(source, Rows):
         share = group.share(len(source))
         rows = source.slice(share.start, share.stop)
@@ -28,11 +30,12 @@ def main() -> None:
         rows = source.dataset(group).rows
     fit = fit_clope if isinstance(options, ClopeOptions) else fit_cobweb
     microseconds: list[int] = []
-    while sum(microseconds) < ENOUGH_MICROSECONDS:
-        group.total(0)
-        start = time.perf_counter()
-        fitted = fit(rows, options, Run(group))
-        microseconds.append(int(group.each(round((time.perf_counter() - start) * 1e6)).max()))
+    with pinned(group.cores):
+        while sum(microseconds) < ENOUGH_MICROSECONDS:
+            group.total(0)
+            start = time.perf_counter()
+            fitted = fit(rows, options, Run(group))
+            microseconds.append(int(group.each(round((time.perf_counter() - start) * 1e6)).max()))
     passes = getattr(fitted, "passes", 1)
     print(json.dumps([median(microseconds) / 1e6, passes, len(fitted.model.counts)]))
 
