@@ -231,7 +231,7 @@ cdef class Router(Workspace):
             start_search(self.searches[thread], tree, longest_row)
 
     def route(self, rows, int64_t start, int64_t stop, int32_t[::1] leaves, uint8_t[::1] equal):
-        """Sets these rows' leaves, and whether each equals all of its leaf's rows."""
+        """Sets the leaves that are not -1, and whether each row equals all of its leaf's."""
         cdef Tree* tree = &self.inserter.tree
         cdef RowsView view = view_rows(rows)
         cdef int64_t i, first, abreast = rows_abreast(tree)

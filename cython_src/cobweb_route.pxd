@@ -61,8 +61,9 @@ cdef inline void route(
     cdef const Node* leaf
     cdef int64_t i, node, still, count = 0
     for i in range(start, stop):
-        leaves[i] = NONE
-        if row_length(rows, i):
+        if row_length(rows, i) == 0:
+            leaves[i] = NONE
+        if leaves[i] != NONE:
             moving[count] = load_row(tree, search, rows, i, count)
             moving[count].turn, leaves[i] = i, tree.root
             count += 1

@@ -26,10 +26,6 @@ class Restarts:
     agreement: list[float]
     best: int
 
-    @property
-    def mean_agreement(self) -> float:
-        return (sum(self.agreement) - 1) / (len(self.seeds) - 1)
-
 
 def check_restarts(count: int, schedule: Schedule) -> None:
     if count < 1:

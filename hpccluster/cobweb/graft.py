@@ -1,59 +1,18 @@
-"""Routing rows through a frozen top, and joining the grown subtrees to it."""
+"""Taking routed rows to their subtrees' owners, and joining the grown subtrees to the top."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from hpccluster.cobweb.frozen import Routed, counted
 from hpccluster.cobweb.growth import Growth
-from hpccluster.cobweb.routing import route
 from hpccluster.cobweb.subtrees import Shard, grow_subtrees
 from hpccluster.cobweb.tree import Seed, Tree, nearest_kept
-from hpccluster.data.counts import ItemCounts, cluster_sizes
 from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import preorder
 from hpccluster.kernels import rows as rows_kernel
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run
-
-
-@dataclass(frozen=True)
-class Routed:
-    """Each leaf of the outline, the frozen top, stands for a subtree and gives it its number."""
-
-    outline: Tree
-    numbers: np.ndarray  # of the outline's nodes in the tree that was frozen
-    subtree: np.ndarray  # of each of this rank's rows, or -1
-    destination: np.ndarray  # the same, but -1 for a row that only repeats a leaf
-    drawn: np.ndarray  # by subtree, over all ranks: the rows of `subtree`
-    sent: np.ndarray  # and those of `destination`
-
-    @classmethod
-    def of(
-        cls,
-        outline: Tree,
-        numbers: np.ndarray,
-        subtree: np.ndarray,
-        destination: np.ndarray,
-        group: Group,
-    ) -> "Routed":
-        drawn, sent = (cluster_sizes(rows, len(outline), group) for rows in (subtree, destination))
-        return cls(outline, numbers, subtree, destination, drawn, sent)
-
-    def only(self, rows: np.ndarray, group: Group) -> "Routed":
-        return self.of(
-            self.outline, self.numbers, self.subtree[rows], self.destination[rows], group
-        )
-
-
-def freeze_and_route(top: Tree, shares: int, rows: Rows, pending: np.ndarray, run: Run) -> Routed:
-    frozen = top.size > top.size[0] // shares
-    outline, numbers = top.restricted(frozen[np.maximum(top.parent, 0)], run.group)
-    subtree, equal = route(outline.seed(), rows, run, spread_ties=True)
-    subtree[~pending] = -1
-    repeats = np.flatnonzero(equal)
-    destination = subtree.copy() if len(repeats) else subtree
-    destination[repeats[top.extent[numbers[subtree[repeats]]] == 1]] = -1
-    return Routed.of(outline, numbers, subtree, destination, run.group)
 
 
 def graft(top: Tree, routed: Routed, rows: Rows, turns: np.ndarray, run: Run) -> Growth:
@@ -129,17 +88,8 @@ def _with_repeats(seed: Seed, nodes: np.ndarray, repeats: np.ndarray) -> Seed:
 
 def _completed_top(routed: Routed, rows: Rows, place: np.ndarray, group: Group) -> np.ndarray:
     """The records of the outline's nodes in the new tree, with every routed row counted."""
-    outline, nodes = routed.outline, routed.outline.numbers
-    new = ItemCounts.of(rows, routed.subtree, len(outline), group)
-    both = Tree(
-        outline.records,
-        Rows.concatenate([outline.contents, new.held]),
-        np.concatenate([outline.holder, nodes]),
-        np.concatenate([outline.entry_weights, new.counts]),
-    )
-    records, ends, drawn = outline.records.copy(), nodes + outline.extent, offsets_of(routed.drawn)
-    records["square"] = preorder.squares(both.seed(), rows.n_items)
-    records["size"] += drawn[ends] - drawn[nodes]
+    records = counted(routed.outline.seed(), rows, routed.subtree, group).records
+    nodes = routed.outline.numbers
     records["up"] = place[nodes] - place[nodes - records["up"]]
-    records["extent"] = place[ends] - place[nodes]
+    records["extent"] = place[nodes + records["extent"]] - place[nodes]
     return records

@@ -10,12 +10,13 @@ from hpccluster.run import Run
 
 
 def route(
-    seed: Seed, rows: Rows, run: Run, spread_ties: bool = False
+    seed: Seed, rows: Rows, run: Run, spread_ties: bool = False, skip: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's leaf (-1 without items), and whether it equals all the rows of that leaf."""
+    """Each row's leaf (-1 if skipped or without items), and whether it equals all of its rows."""
     group = run.group
     router = kernel.Router(rows.n_items, seed, rows.longest, spread_ties, group.threads)
-    leaves, equal = np.empty(len(rows), np.int32), np.zeros(len(rows), np.uint8)
+    leaves = np.zeros(len(rows), np.int32) if skip is None else np.negative(skip, dtype=np.int32)
+    equal = np.zeros(len(rows), np.uint8)
     step = 4 * group.threads * rows_per_step(rows, group.alone())
     for start in range(0, len(rows), step):
         stop = min(start + step, len(rows))

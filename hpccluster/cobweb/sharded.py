@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hpccluster.cobweb.exact import Split, grow_exact
-from hpccluster.cobweb.graft import Routed, freeze_and_route, graft
+from hpccluster.cobweb.frozen import Routed, freeze_and_route
+from hpccluster.cobweb.graft import graft
 from hpccluster.cobweb.growth import Growth, first_turn_after
 from hpccluster.cobweb.tree import Tree
 from hpccluster.data.rows import Rows
@@ -40,7 +41,7 @@ def grow_sharded(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Ru
         return replace(start, leaves=leaves)
 
     for freezes in range(1, MOST_FREEZES + 1):
-        routed = freeze_and_route(top, shares, rows, turns >= done, aside)
+        routed = freeze_and_route(top, shares, rows, turns, range(done, total), aside)
         crowded = routed.sent.max() > max(CROWDED * total // shares, batch_size // 16)
         if not crowded or freezes == MOST_FREEZES or total - done < 2 * batch_size:
             break

@@ -117,25 +117,6 @@ def item_frequency(rows: Rows, group: Group) -> np.ndarray:
 
 def earliest_rows(labels: np.ndarray, n_clusters: int, group: Group) -> np.ndarray:
     """Each cluster's first row in the whole input; past its end for an empty cluster."""
-    return _sizes_and_earliest(labels, n_clusters, group)[1]
-
-
-def numbers_by_size(labels: np.ndarray, n_clusters: int, group: Group) -> tuple[np.ndarray, int]:
-    """Each cluster's public number (by falling size, then first row; -1 if empty), and how many.
-
-    The numbers end with an extra -1, so that `numbers[labels]` keeps the label -1.
-    """
-    sizes, earliest = _sizes_and_earliest(labels, n_clusters, group)
-    used = int(np.count_nonzero(sizes))
-    numbers = np.full(n_clusters + 1, -1, np.int32)
-    numbers[np.lexsort((earliest, -sizes))[:used]] = np.arange(used)
-    return numbers, used
-
-
-def _sizes_and_earliest(
-    labels: np.ndarray, n_clusters: int, group: Group
-) -> tuple[np.ndarray, np.ndarray]:
     sizes, earliest = kernel.tally(labels, n_clusters, group.threads)
     first, total = group.locate(len(labels))
-    earliest = group.min(np.where(sizes > 0, earliest + first, total))
-    return group.sum(sizes), earliest
+    return group.min(np.where(sizes > 0, earliest + first, total))

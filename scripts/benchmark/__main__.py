@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from hpccluster.scaling.measure import machine_description
-from scripts.benchmark import figures, layouts, reading, speed
+from scripts.benchmark import figures, layouts, quality, reading, speed
 from scripts.benchmark.bench import Bench
 
 # A section's docstring is its heading.
@@ -20,6 +20,7 @@ SECTIONS = {
     "growth": speed.growth,
     "shapes": speed.shapes,
     "inputs": speed.other_inputs,
+    "quality": quality.sharded_against_exact,
     "reading": reading.against_pyarrow,
     "formats": reading.formats,
     "python": reading.estimators,

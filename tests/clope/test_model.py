@@ -76,7 +76,7 @@ def test_restarts_keep_the_best_shuffle():
     result = fit(rows, 1.3, seed=5, restarts=4)
     assert result.labels.tolist() == best.labels.tolist()
     assert result.restarts.scores == [single.profit for single in singles]
-    assert result.restarts.agreement[result.restarts.best] == 1 > result.restarts.mean_agreement
+    assert result.restarts.agreement[result.restarts.best] == 1 > min(result.restarts.agreement)
     assert outcome(fit(rows, 1.3, seed=5, restarts=4, group=Group(threads=3))) == outcome(result)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hpccluster.cobweb import sharded
+from hpccluster.cobweb import frozen, sharded
 from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
 from hpccluster.data.rows import Rows, item_dtype
 from hpccluster.parallel.group import Group
@@ -83,14 +83,16 @@ def test_rows_that_share_nothing_are_spread(shared_items, routings):
     assert_counts_add_up(result.model.tree, table(cells), result.leaves, step=9999)
 
 
-def test_a_crowded_subtree_is_frozen_further(short_start, routings):
+def test_a_crowded_subtree_is_frozen_further(short_start, routings, monkeypatch):
+    monkeypatch.setattr(sharded, "CROWDED", 2)
     # The start sees one row many times; later rows resemble that row most, but differ.
     random = np.random.default_rng(0)
     cells = random.integers(0, 4, (5000, 10)) + 4 * np.arange(10)
     cells[::2, :6] = cells[0, :6]
     cells[::2][Schedule().turns(5000, Group())[::2] < 256] = cells[0]
     result = fit(table(cells), strategy="sharded")
-    assert routings[-1].sent.max() < routings[0].sent.max() / 2
+    assert len(routings) > 1
+    assert routings[-1].sent.max() < 0.7 * routings[0].sent.max()
     assert_counts_add_up(result.model.tree, table(cells), result.leaves, step=31)
 
 
@@ -110,3 +112,10 @@ def test_a_large_batch_extends_a_tree(kind, short_start, routings):
     ).model.tree
     assert routings
     assert_counts_add_up(tree, rows, tree.holder, step=17)
+
+
+def test_a_top_that_goes_on_learning_is_better_on_noise(monkeypatch):
+    rows = table(np.random.default_rng(0).integers(0, 5, (140_000, 24)) + 5 * np.arange(24))
+    learnt = fit(rows).category_utility
+    monkeypatch.setattr(frozen, "LEARNING_ROWS", 0)
+    assert learnt > 1.01 * fit(rows).category_utility

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpccluster.data import counts
-from hpccluster.data.counts import ItemCounts, numbers_by_size
+from hpccluster.data.counts import ItemCounts, earliest_rows
 from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
 from hpccluster.parallel import group as group_module
@@ -46,7 +46,7 @@ def test_the_shuffle_ignores_the_layout(group):
 
 
 @pytest.mark.parametrize("dense_cells", [0, 2**19])
-def test_item_counts_and_numbers(group, dense_cells, monkeypatch):
+def test_item_counts_and_earliest_rows(group, dense_cells, monkeypatch):
     monkeypatch.setattr(counts, "DENSE_CELLS", dense_cells)
     random = np.random.default_rng(0)
     holds = random.random((200, 300)) < 0.05
@@ -60,7 +60,5 @@ def test_item_counts_and_numbers(group, dense_cells, monkeypatch):
         assert items.tolist() == np.flatnonzero(expected).tolist()
         assert item_counts.tolist() == expected[items].tolist()
     listed = labels.tolist()
-    ranked = sorted(set(listed) - {-1}, key=lambda k: (-listed.count(k), listed.index(k)))
-    numbers, used = numbers_by_size(labels[mine], 32, group)
-    assert numbers[ranked].tolist() == list(range(used))
-    assert numbers[[30, 31, -1]].tolist() == [-1, -1, -1]
+    earliest = [listed.index(k) if k in listed else 200 for k in range(32)]
+    assert earliest_rows(labels[mine], 32, group).tolist() == earliest
