@@ -17,10 +17,12 @@ from hpccluster.cobweb.model import CobwebModel
 from hpccluster.data import arrow
 from hpccluster.data.dataset import Dataset
 from hpccluster.data.rows import Rows
+from hpccluster.data.wording import listed, quoted
 from hpccluster.errors import InputError
 from hpccluster.parallel.pinning import pinned
 from hpccluster.results.model_file import Model
 from hpccluster.run import Run
+from hpccluster.text import counted
 
 Options = ClopeOptions | CobwebOptions
 # With fewer items in all, waking a team of threads to pin it would slow the work.
@@ -114,12 +116,34 @@ def imputer(model: Model) -> CobwebModel:
         raise InputError("only a COBWEB model can fill missing cells, and this one is CLOPE's")
     if not model.vocabulary.columns:
         raise InputError("this model was fitted on baskets, which have no missing cells to fill")
+    if model.schema.flags:
+        raise InputError(
+            "this model was fitted with --true-only, so it cannot tell a false cell from a missing "
+            "one: to fill cells, fit without that option"
+        )
     return model.core
 
 
 def known_rows(model: Model, dataset: Dataset) -> Rows:
     """The rows in the model's item numbers."""
     return model.vocabulary.translate(dataset.rows, dataset.vocabulary)
+
+
+def unseen_notes(model: Model, dataset: Dataset) -> list[str]:
+    """Tells of the values that are left out: a column spelt in another way loses them all."""
+    given = dataset.vocabulary
+    _, of_model, of_dataset = model.vocabulary.union(given)
+    known = np.isin(of_dataset, of_model)
+    if known.all():
+        return []
+    first = quoted(given.names([int(known.argmin())])[0])
+    unseen = counted(int(np.count_nonzero(~known)), "value")
+    notes = [f"The model has not seen {unseen} here, such as {first}."]
+    lost = np.setdiff1d(given.column_of, given.column_of[known])
+    if given.columns and len(lost):
+        names = listed([given.columns[column] for column in lost])
+        notes.append(f"It knows no value in {names}: check that they are written as in the fit.")
+    return notes
 
 
 def require_items(dataset: Dataset, run: Run) -> None:

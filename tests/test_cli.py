@@ -132,6 +132,26 @@ def test_impute_fills_only_missing_cells(tree, tmp_path, ranks):
     assert all(0.5 < float(row["probability"]) <= 1 for row in filled)
 
 
+def test_predict_tells_of_a_column_that_is_spelt_in_another_way(tree, tmp_path):
+    (tmp_path / "new.csv").write_text("cover,legs,milk\nfur,4,yes\nskin,2,no\n")
+    notes = cli("predict", tree, tmp_path / "new.csv", "-o", tmp_path / "out").stderr
+    assert "has not seen 3 values here, such as 'cover=skin'" in notes
+    assert "no value in legs:" in notes
+
+
+def test_impute_does_not_take_false_cells_for_gaps(tmp_path):
+    (tmp_path / "flags.csv").write_text("tea,jam\n" + "1,0\n0,1\n1,?\n" * 5)
+    cli("cobweb", tmp_path / "flags.csv", "--true-only", "-o", tmp_path / "tree")
+    done = cli("impute", tmp_path / "tree", tmp_path / "flags.csv", "-o", tmp_path / "o", status=2)
+    assert "--true-only" in done.stderr
+
+
+def test_sweep_explains_a_suggestion_below_the_best_score():
+    assert (
+        "No score is clear" in cli("sweep", data_file("groceries.csv"), "-r", 1, "-r", 1.4).stdout
+    )
+
+
 def test_sweep_lists_each_repulsion(animals, tmp_path):
     done = cli("sweep", animals, *ROLES, "-r", 1.5, "-r", 0.2, "-o", tmp_path)
     found = [(row["repulsion"], row["clusters"]) for row in rows_of(tmp_path / "sweep.csv")]
@@ -168,6 +188,7 @@ def test_force_replaces_the_whole_result_and_nothing_else(animals, tmp_path):
         ("clope INPUT --resume", "needs a folder"),
         ("cobweb INPUT --strategy sharded --order file", "always shuffles"),
         ("cobweb absent.csv -o /proc/out", "cannot write to /proc/out"),
+        ("generate table --rows 3 -o -", "not standard output"),
         ("predict INPUT INPUT -o out", "no hpccluster model"),
         ("predict TREE INPUT -o TREE --force", "holds a model"),
     ],

@@ -62,6 +62,10 @@ def command(output: Path, force: bool, with_class: bool, threads: int | None, **
       hpccluster generate table --rows 2000 --columns 50000 --values 3 -o wide.csv
     """
     planted, run = Planted(**given), start_run(threads)
+    if str(output) == "-":
+        raise InputError(
+            "generate writes a file, not standard output: give a name like -o rows.csv"
+        )
     with run.group.together():
         if run.group.is_root and os.path.exists(output):
             if not output.is_file():

@@ -39,7 +39,7 @@ def command(model_path: Path, inputs: tuple[str, ...], output: Path, **given: An
     pipeline.imputer(model)
     with ResultFolder(output, files.OF_IMPUTE, group).claimed(given["force"], inputs) as folder:
         dataset = read_files(inputs, read_options, run, model.schema, keep_cells=True)
-        tell(run, dataset.notes)
+        tell(run, dataset.notes + pipeline.unseen_notes(model, dataset))
         inferred = pipeline.impute(model, dataset, run)
         files.write_imputed(folder.drafts, dataset, model, inferred, group)
         written = folder.commit()

@@ -38,6 +38,7 @@ def command(model_path: Path, inputs: tuple[str, ...], output: Path, **given: An
         with meter.phase("read"):
             model = load_model(model_path, group)
             dataset = read_files(inputs, read_options, run, model.schema)
+            dataset.notes.extend(pipeline.unseen_notes(model, dataset))
         tell(run, dataset.notes)
         with meter.phase("predict"):
             labels = pipeline.predict(model, dataset, run)

@@ -8,7 +8,7 @@ from hpccluster import pipeline
 from hpccluster.cli import options, overview, terminal
 from hpccluster.cli.session import start_run, tell, threads_option
 from hpccluster.clope.model import check_repulsion
-from hpccluster.clope.sweep import Trial, best_trial, sweep
+from hpccluster.clope.sweep import CLEAR_SCORE, Trial, best_trial, sweep
 from hpccluster.data import arrow
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
@@ -99,3 +99,7 @@ def _show(trials: list[Trial]) -> None:
     ]
     click.echo()
     terminal.show_table(table)
+    if (highest := max(trial.score for trial in trials)) > best.score:
+        why = "No score is clear" if highest < CLEAR_SCORE else "The best scores are close"
+        click.echo()
+        terminal.say(f"{why}, so the suggestion goes by the clusters' number and sizes.")
