@@ -36,6 +36,8 @@ FORMS = {
     "separator after each row": HEADER + delimited(TABLE[1:], newline=",\n"),
     "title": "Stock list\n\n" + CLEAN,
     "padded title": "Stock list,,,\nPrinted,Monday,,\n,,,\n" + CLEAN,
+    "title in most cells": "Stock,by,Ann,\n" + CLEAN,
+    "title in every cell": "Printed,2024-05-01,by,Ann\n" + CLEAN,
     "no final line break": CLEAN.rstrip(),
     "two files joined": delimited(TABLE[:5]) + HEADER + delimited(TABLE[5:]),
     "gzip": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
@@ -119,6 +121,34 @@ def test_padded_baskets(tmp_path):
 )
 def test_baskets(content, tmp_path, chunk_bytes):
     assert sets_of(read(written(tmp_path, content, "in.txt"))) == [set("123"), set("24"), set("13")]
+
+
+@pytest.mark.parametrize("title", ["Stock list,,,\n", ",Stock list,,\n", "# By: Ann\n# In: May\n"])
+def test_a_title_above_rows_without_a_header(title, tmp_path):
+    assert contents(read(written(tmp_path, title + BODY * 5))) == contents(
+        read(written(tmp_path, BODY * 5))
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("Stock,,,\n" + BODY * 5, "line 1: cannot tell"),
+        (
+            "Our stock,Spring\ncolour,size\n" + "red,big\nblue,big\nred,small\n" * 9,
+            "line 2: .*both",
+        ),
+    ],
+    ids=["padded", "full"],
+)
+def test_a_doubtful_title_is_not_taken_for_the_header(content, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        read(written(tmp_path, content))
+
+
+def test_two_columns_of_order_lines_go_by_their_names(tmp_path):
+    path = written(tmp_path, "item,order\ntea,7\njam,8\nmilk,7\n")
+    assert sets_of(read(path, format="long")) == [{"tea", "milk"}, {"jam"}]
 
 
 def test_a_title_above_baskets(tmp_path):

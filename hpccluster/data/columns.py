@@ -1,5 +1,6 @@
 """Naming columns, matching them to a model's, and giving them the roles that options ask for."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -11,6 +12,9 @@ from hpccluster.data.options import ReadOptions
 from hpccluster.data.schema import Schema, default_names
 from hpccluster.data.wording import listed, quoted
 from hpccluster.errors import InputError
+
+ITEM_NAME = re.compile(r"item|product|article|sku|stock|description", re.IGNORECASE)
+ORDER_NAME = re.compile(r"receipt|order|trans|invoice|basket|ticket|bill|tid", re.IGNORECASE)
 
 
 def asked_format(options: ReadOptions, known: Schema | None) -> str | None:
@@ -155,7 +159,9 @@ def assign_roles(
     if format == "long" and not (ids and item):
         if len(columns) != 2:
             raise InputError(f"--format long needs --id COL and --item COL, of {listed(columns)}")
-        item = item or columns[ids != columns[1:]]
+        # The order comes first, unless the names say otherwise.
+        one, other = (bool(ORDER_NAME.search(n)) - bool(ITEM_NAME.search(n)) for n in columns)
+        item = item or columns[ids != columns[1:] if ids else one >= other]
         ids = ids or tuple(name for name in columns if name != item)
     if options.item and format == "table":
         raise InputError("--item is for order lines: give --id COL and --format long with it")

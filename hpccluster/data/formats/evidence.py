@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
+from hpccluster.data.columns import ITEM_NAME, ORDER_NAME
 from hpccluster.data.options import DEFAULT_MISSING
 from hpccluster.data.wording import quoted
 
@@ -13,8 +14,6 @@ Sample = Sequence[Sequence[str]]
 
 NUMBER = re.compile(r"[-+]?[$€£]? ?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)? ?[%€$£]?")
 _DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
-_ITEM_NAME = re.compile(r"item|product|article|sku|stock|description", re.IGNORECASE)
-_KEY_NAME = re.compile(r"receipt|order|trans|invoice|basket|ticket|bill|tid", re.IGNORECASE)
 _USUAL_NAME = re.compile(
     r"(\w+[ _])?(id|name|class|label|target|type|category|colou?r|size|date|item|product|col\d+)",
     re.I,
@@ -35,7 +34,7 @@ def header_odds(first: Sequence[str], rest: Sample) -> float:
     others = [row for row in rest if row != first]
     if len(others) >= 0.75 * len(rest) and 2 * len(set(map(tuple, others))) > len(others):
         rest = others
-    each = list(map(_name_odds, first, zip_longest(*rest, fillvalue="")))
+    each = odds_by_column(first, rest)
     # pandas numbers columns from 0, and some of those numbers may well recur below.
     is_count = list(first) == list(map(str, range(len(first))))
     if is_count and all(len(row) == len(first) for row in rest):
@@ -45,6 +44,10 @@ def header_odds(first: Sequence[str], rest: Sample) -> float:
     if not rest and any(map(NUMBER.fullmatch, names)):
         return -STRONG
     return odds - WEAK * (len(names) - len(set(names)))
+
+
+def odds_by_column(first: Sequence[str], rest: Sample) -> list[float]:
+    return list(map(_name_odds, first, zip_longest(*rest, fillvalue="")))
 
 
 def _name_odds(name: str, column: Sequence[str]) -> float:
@@ -78,7 +81,7 @@ def _shape(text: str) -> str:
 
 def numbers_its_items(first: Sequence[str]) -> bool:
     """As in Item1,Item2,Item3 above baskets."""
-    numbered = [name for name in first if _ITEM_NAME.match(name) and name[-1].isdigit()]
+    numbered = [name for name in first if ITEM_NAME.match(name) and name[-1].isdigit()]
     return len(numbered) >= max(2, len(first) - 1)
 
 
@@ -140,7 +143,7 @@ def _till_columns(names: Sequence[str], rows: Sample) -> tuple[int, int] | None:
     if not 2 <= len(names) <= MAX_TILL_COLUMNS or len(rows) < 3:
         return None
     columns = list(zip(*rows, strict=True))
-    named = [bool(_KEY_NAME.search(name)) for name in names]
+    named = [bool(ORDER_NAME.search(name)) for name in names]
     for key in sorted(range(len(names)), key=lambda i: (not named[i], ":" in columns[i][0])):
         runs = [len(list(run)) for _, run in groupby(columns[key])]
         is_key = len(set(columns[key])) >= 0.9 * len(runs) and 1.1 <= len(rows) / len(runs) <= 60
@@ -156,21 +159,21 @@ def _till_columns(names: Sequence[str], rows: Sample) -> tuple[int, int] | None:
             i
             for i in varying
             if pairs[i] - distinct >= 0.7 * (len(rows) - distinct)
-            and (_ITEM_NAME.search(names[i]) or len(set(columns[i])) < 0.9 * len(rows))
+            and (ITEM_NAME.search(names[i]) or len(set(columns[i])) < 0.9 * len(rows))
             and (
-                _ITEM_NAME.search(names[i])
+                ITEM_NAME.search(names[i])
                 or len(names) == 2
                 or not all(map(_DIGITS.match, columns[i]))
             )
         ]
-        item = min(items, key=lambda i: not _ITEM_NAME.search(names[i]), default=None)
+        item = min(items, key=lambda i: not ITEM_NAME.search(names[i]), default=None)
         if item is None:
             continue
         # A table that is merely sorted has no other column that changes only with its key.
         has_stamp = any(
             pairs[i] == distinct and len(set(columns[i])) > 1 for i in range(len(names)) if i != key
         )
-        is_hinted = has_stamp or _ITEM_NAME.search(names[item])
+        is_hinted = has_stamp or ITEM_NAME.search(names[item])
         if named[key] or len(varying) == 1 or (len(varying) <= 3 and is_hinted):
             return key, item
     return None

@@ -24,6 +24,7 @@ MAX_TITLE_LINES = 20
 # A table may have a few broken lines; in baskets, far fewer lines than this are of one length.
 TABLE_SHARE = 0.9
 SPMF_MARKS = ("-1", "-2")
+_STAMP = re.compile(r": |\d[-./]\d+[-./]\d")
 _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 
 
@@ -87,6 +88,8 @@ class Preview:
         odds = self.header_odds(record)
         if self.known or self.options.names:
             return odds >= evidence.STRONG
+        if 0 <= odds < np.inf and self._is_padded(record):
+            return None
         return True if odds >= evidence.WEAK else False if odds < 0 else None
 
     def header_odds(self, record: int) -> float:
@@ -99,7 +102,41 @@ class Preview:
             self._odds[record] = evidence.header_odds(first, self.rows[record + 1 :])
         return self._odds[record]
 
-    def lines_above_header(self) -> int:
+    def title_lines(self) -> int:
+        return self._lines_above_header() or self.lines_set_off() or self._padded_lines()
+
+    def names_every_column(self, record: int) -> bool:
+        """Whether each cell, not just their sum, speaks for a header."""
+        if record + 1 >= len(self.rows):
+            return False
+        each = evidence.odds_by_column(self.rows[record], self.rows[record + 1 :])
+        return min(each) >= evidence.WEAK and sum(each) > evidence.STRONG
+
+    def _is_padded(self, record: int) -> bool:
+        """Whether the line is half empty above full ones, as a spreadsheet saves a title."""
+        row, below = self.rows[record], self.rows[record + 1 :]
+        # pandas leaves the name of its index blank.
+        if not below or 2 * row.count("") < len(row) or (len(row) == 2 and row[1]):
+            return False
+        return bool(np.median([len(r) - r.count("") for r in below]) >= 0.9 * len(row))
+
+    def _padded_lines(self) -> int:
+        """Of a title above rows, or above a header that is less than sure."""
+        title = 0
+        while (
+            self.options.header is not False and title < MAX_TITLE_LINES and self._is_padded(title)
+        ):
+            odds, is_prose = self.header_odds(title), any(" " in cell for cell in self.rows[title])
+            if self.options.header:
+                is_title = 0 <= odds < np.inf and (is_prose or self.header_odds(title + 1) >= 0)
+            else:
+                is_title = evidence.WEAK <= odds < np.inf and is_prose
+            if not is_title:
+                break
+            title += 1
+        return title
+
+    def _lines_above_header(self) -> int:
         """Those of a title: each fills fewer cells than the header, or is a remark."""
         widths, filled = self.records.widths, [len(row) - row.count("") for row in self.rows]
         usual = usual_width(widths)[0]
@@ -107,6 +144,8 @@ class Preview:
             cells, most = filled[title - 1], max(filled[title:])
             is_short = cells < most and (cells <= max(2, most // 2) or widths[title - 1] != usual)
             is_remark = cells > most + 1 or self.rows[title - 1][0].startswith("# ")
+            is_stamp = cells < most or _STAMP.search(" ".join(self.rows[title - 1]))
+            is_short = is_short or (is_stamp and self.names_every_column(title))
             if self.options.header is False or not (is_short or is_remark):
                 break
             if evidence.numbers_its_items(self.rows[title]):
@@ -127,7 +166,15 @@ class Preview:
         return 0
 
     def lines_set_off(self) -> int:
-        """Without a header, a title is a few words that the only blank line sets off."""
+        """Without a header, a title is remarks after "# ", or words that the only gap sets off."""
+        usual, share = usual_width(self.records.widths)
+        # NumPy writes "# " before a header.
+        is_remark = [
+            r[0].startswith("# ") and len(r) - r.count("") < max(usual, 2) for r in self.rows
+        ]
+        remarks = int(np.argmin(is_remark))
+        if remarks and not any(is_remark[remarks:]) and self.options.header is not False:
+            return remarks
         gaps = np.flatnonzero(np.diff(self.records.lines) > 1) + 1
         if len(gaps) != 1 or not 0 < 4 * gaps[0] <= min(len(self.rows), MAX_TITLE_LINES):
             return 0
@@ -136,7 +183,8 @@ class Preview:
         text = self.head.chunk.data[: self.records.starts[title]]
         is_prose = max(map(len, above)) <= 2 and b" " in text and _LETTER.search(text)
         recurs = set().union(*above) & set().union(*self.rows[title:])
-        is_header = max(map(len, above)) == usual_width(self.records.widths)[0]
+        is_header = max(map(len, above)) == usual and share >= TABLE_SHARE
+        is_header &= usual > 1 or self.header_odds(title) < evidence.SURE
         return (
             title if is_prose and not (recurs or is_header or self.options.header is False) else 0
         )

@@ -1,5 +1,6 @@
 """Settles whether a delimited file is a table or baskets, or says what is ambiguous."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -54,7 +55,7 @@ def sniff(file: InputFile, head: Head, options: ReadOptions, known: Schema | Non
             raise NoRows(f"{file.name} holds no rows")
         raise InputError(f"{file.name} has no rows in its first {len(head.chunk.data):,} bytes")
     preview = Preview(head, dialect, records, options, known)
-    title = preview.lines_above_header() or preview.lines_set_off()
+    title = preview.title_lines()
     format = format or _format(preview, title)
     return (
         _baskets(file, preview, title)
@@ -110,7 +111,14 @@ def _table(file: InputFile, preview: Preview, title: int, format: str) -> TableT
         raise preview.error(
             title,
             f"cannot tell whether {quoted(','.join(first))} names the columns or is a row. "
-            "Give --header or --no-header",
+            "Give --header or --no-header, or remove it if it is a title",
+        )
+    is_guess = header and options.header is None and preview.header_odds(title) < math.inf
+    if is_guess and not known and preview.names_every_column(title + 1):
+        raise preview.error(
+            title + 1,
+            "this line and the one above both look like names of columns. Remove the one that is "
+            "a title or gives units, or give --header if this line is a row",
         )
     rows, widths = preview.rows[title + header :], preview.records.widths[title + header :]
     width = usual_width(widths)[0] if len(widths) else len(first)
