@@ -1,3 +1,4 @@
+# vector-variants
 """Turns the cells of Arrow arrays into codes, with one dictionary per column.
 
 Arrays come through Arrow's C data interface, so that a column costs no Python step. Whole numbers
@@ -6,8 +7,6 @@ and booleans are entered as their texts, and a null as the empty text.
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_READ
-from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport fabs, isinf, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -15,15 +14,20 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from arrow_c cimport ArrowArray, ArrowSchema, bit, has_nulls, integer_at, is_known, same_texts
-from common cimport resize
-from dictionary cimport Dictionary, code_of, grow_slots, release
+from common cimport prefetch, resize
+from dictionary cimport Dictionary, code_of, code_of_key, grow_slots, home, key_of, release
 
 cdef enum:
     # Starts the 8 bytes of a fraction; no UTF-8 text holds it.
     FRACTION = 255
     SMALL = 1024
+    # Up to here, a vector pass for each value beats a step for each cell.
+    FEW = 20
+    STRETCH = 8192
+    AHEAD = 64
     # With this many texts, nearly all seen once, looking them up no longer saves memory.
     MANY = 32768
+    SAMPLE = 4096
 
 ctypedef fused index_t:
     uint8_t
@@ -103,11 +107,110 @@ cdef int enter_texts(
 ) except -1 nogil:
     cdef const uint8_t* text = <const uint8_t*>array.buffers[2]
     cdef int64_t i, start, end = offsets[array.offset + array.length]
+    cdef int64_t stop, done = 0
+    cdef uint64_t[AHEAD] keys
     offsets += array.offset + first
-    for i in range(n):
-        start = offsets[i * step]
-        codes[i] = code_of(d, text + start, offsets[i * step + 1] - start, end - start, 1)
+    if d.n < SMALL or d.lists_only:
+        for i in range(n):
+            start = offsets[i * step]
+            codes[i] = code_of(d, text + start, offsets[i * step + 1] - start, end - start, 1)
+        return 0
+    # A large table is out of cache, so a run of its slots is asked for at once.
+    while done < n:
+        stop = min(done + AHEAD, n)
+        for i in range(done, stop):
+            start = offsets[i * step]
+            keys[i - done] = key_of(text + start, offsets[i * step + 1] - start, end - start)
+            prefetch(d.slots + home(keys[i - done], d.mask))
+        for i in range(done, stop):
+            start = offsets[i * step]
+            codes[i] = code_of_key(
+                d, keys[i - done], text + start, offsets[i * step + 1] - start, 1
+            )
+        done = stop
     return 0
+
+
+cdef int64_t enter_index(
+    Dictionary* d, const ArrowSchema* schema, const ArrowArray* array, int64_t value, uint32_t count
+) except -1 nogil:
+    """A small integer or an index, as the array's type reads it; -1 is a null."""
+    if value < 0:
+        return enter_word(d, "", 0, count)
+    if schema.dictionary == NULL:
+        return enter_integer(d, schema.format[0], value, count)
+    if value >= array.dictionary.length:
+        with gil:
+            raise ValueError("an index lies outside its dictionary")
+    return enter(d, schema.dictionary, array.dictionary, value, count)
+
+
+cdef inline void narrow(const index_t* values, int64_t n, uint8_t* out) noexcept nogil:
+    cdef int64_t i
+    cdef index_t most = FEW
+    for i in range(n):
+        out[i] = <uint8_t>min(values[i], most) + 1
+
+
+cdef int enter_few(
+    Dictionary* d, const ArrowSchema* schema, const ArrowArray* array, int64_t first, int64_t n,
+    uint8_t* values, uint8_t* codes,
+) except -1 nogil:
+    """One-byte codes for integers or indices below FEW; else 0. `values` is scratch space."""
+    cdef char kind = schema.format[0]
+    cdef const void* data
+    cdef int64_t i, start = 0, at = array.offset + first
+    cdef uint64_t word, valid
+    cdef uint16_t found
+    cdef uint8_t value, code, lowest = not has_nulls(array), highest = 0
+    cdef uint32_t[FEW + 1] counts
+    cdef uint8_t[FEW + 1] code_for
+    if kind in b"uUfgnb" or d.n > FEW + 1 or (has_nulls(array) and at % 8) or n == 0:
+        return 0
+    if schema.dictionary != NULL and array.dictionary.length > FEW:
+        return 0
+    data = array.buffers[1]
+    if kind in b"cC":
+        narrow(<const uint8_t*>data + at, n, values)
+    elif kind in b"sS":
+        narrow(<const uint16_t*>data + at, n, values)
+    elif kind in b"iI":
+        narrow(<const uint32_t*>data + at, n, values)
+    else:
+        narrow(<const uint64_t*>data + at, n, values)
+    for i in range((n + 7) // 8 if has_nulls(array) else 0):
+        # Eight bits become eight bytes, which turn the nulls into 0.
+        valid = (<const uint8_t*>array.buffers[0])[at // 8 + i]
+        valid = (valid * 0x0101010101010101ULL & 0x8040201008040201ULL) + 0x7F7F7F7F7F7F7F7FULL
+        memcpy(&word, values + 8 * i, 8)
+        word &= (valid >> 7 & 0x0101010101010101ULL) * 255
+        memcpy(values + 8 * i, &word, 8)
+    for i in range(n):
+        highest = max(highest, values[i])
+    if highest > FEW:
+        return 0
+    memset(counts, 0, sizeof(counts))
+    memset(code_for, 0, sizeof(code_for))
+    # A stretch stays in the nearest cache for all of its passes.
+    while start < n:
+        for value in range(lowest, highest + 1):
+            found = 0
+            for i in range(start, min(start + STRETCH, n)):
+                found += values[i] == value
+            counts[value] += found
+        start += STRETCH
+    for value in range(lowest, highest + 1):
+        if counts[value]:
+            code_for[value] = enter_index(d, schema, array, value - 1, counts[value])
+    # Values are entered in order, so most codes are their value less a constant.
+    cdef uint8_t shift = code_for[highest] - highest
+    for i in range(n):
+        codes[i] = values[i] + shift
+    for value in range(lowest, highest):
+        code = code_for[value] - value - shift if counts[value] else 0
+        for i in range(n if code else 0):
+            codes[i] += code if values[i] == value else 0
+    return 1
 
 
 cdef int enter_small(
@@ -134,16 +237,8 @@ cdef int enter_small(
         tallies[0][values[i]] += 1
     for i in range(<int64_t>bound + 1):
         count = tallies[0][i] + tallies[1][i] + tallies[2][i] + tallies[3][i]
-        if count == 0:
-            continue
-        if i == null:
-            code[i] = enter_word(d, "", 0, count)
-        elif schema.dictionary == NULL:
-            code[i] = enter_integer(d, schema.format[0], i - null - 1, count)
-        elif i - null - 1 < array.dictionary.length:
-            code[i] = enter(d, schema.dictionary, array.dictionary, i - null - 1, count)
-        else:
-            return 0
+        if count:
+            code[i] = enter_index(d, schema, array, i - null - 1, count)
     for i in range(n):
         codes[i] = code[values[i]]
     return 1
@@ -179,7 +274,8 @@ cdef int enter_indices(
     """For a large dictionary, whose texts are looked up once while batches share it."""
     cdef int64_t i, index, code, size = array.dictionary.length, at = array.offset + first
     cdef char kind = schema.format[0], text_kind = schema.dictionary.format[0]
-    cdef bint nulls = has_nulls(array)
+    cdef bint is_null, nulls = has_nulls(array)
+    cdef const void* valid = array.buffers[0]
     if not (
         text_kind in b"uU" and d.indexed_in == 256 * (call - 1) + text_kind and size
         and same_texts(<const ArrowArray*>d.indexed, array.dictionary, text_kind)
@@ -189,15 +285,18 @@ cdef int enter_indices(
     d.indexed, d.indexed_in = array.dictionary, 256 * call + text_kind
     cdef int32_t* known = d.codes_of_indices
     cdef const int32_t* indices = <const int32_t*>array.buffers[1]
+    cdef uint32_t* counts = d.counts
     for i in range(n):
         index = indices[at + i] if kind == b"i" else integer_at(kind, indices, at + i)
-        if not 0 <= index < size or (nulls and not bit(array.buffers[0], at + i)):
-            code = enter(d, schema, array, first + i, 1)
-        elif known[index] < 0:
-            code = known[index] = enter(d, schema, array, first + i, 1)
+        is_null = <uint64_t>index >= <uint64_t>size or (nulls and not bit(valid, at + i))
+        code = -1 if is_null else known[index]
+        if code >= 0:
+            counts[code] += 1
         else:
-            code = known[index]
-            d.counts[code] += 1
+            code = enter(d, schema, array, first + i, 1)
+            counts = d.counts
+            if not is_null:
+                known[index] = code
         codes[i] = code
     return 0
 
@@ -219,6 +318,9 @@ cdef int enter_column(
     if kind in b"uUfgn" or step > 1 or not enter_integers(d, schema, array, first, n, codes):
         for i in range(n):
             codes[i] = enter(d, schema, array, first + i * step, 1)
+            # Measurements show early that they hardly ever repeat.
+            if i == SAMPLE and kind in b"fg":
+                d.lists_only |= d.cells == n and 100 * d.n > 99 * i
     return 0
 
 
@@ -245,7 +347,6 @@ cdef class Dictionaries:
     cdef Dictionary* all
     cdef int64_t n_slots
     cdef uint32_t* codes
-    cdef uint8_t* packed
     # grid and run each keep the cells of their latest call alive, for enter_indices.
     cdef Exported latest_grid, latest_run
     cdef int64_t grids, runs
@@ -256,7 +357,6 @@ cdef class Dictionaries:
             release(self.all + slot)
         free(self.all)
         free(self.codes)
-        free(self.packed)
 
     def widen(self, int64_t n_slots):
         resize(&self.all, max(n_slots, self.n_slots), sizeof(Dictionary))
@@ -265,19 +365,23 @@ cdef class Dictionaries:
             self.n_slots += 1
             grow_slots(self.all + self.n_slots - 1)
 
-    def grid(self, Exported cells, const int32_t[::1] slots, int64_t n):
+    def grid(self, Exported cells, const int32_t[::1] slots, int64_t n, uint8_t[::1] packed):
         """Enters n rows of a batch, or of an array that lists cells row by row; slot -1 is skipped.
 
-        Returns a view, good until the next call, of the codes column by column; and each
-        column's bytes per code.
+        Writes the codes column by column into `packed`, which has room for 4 * (n + 3) bytes a
+        column. Returns the bytes used, and each column's bytes per code.
         """
         cdef int64_t i, column, used = 0, width = slots.shape[0]
         widths_array = np.zeros(width, np.uint8)
         cdef uint8_t[::1] widths = widths_array
         cdef Dictionary* d
         cdef uint8_t* out
-        resize(&self.codes, n, sizeof(uint32_t))
-        resize(&self.packed, (n + 3) * width, sizeof(uint32_t))
+        cdef ArrowSchema* schema = cells.schema
+        cdef ArrowArray* array = cells.array
+        cdef bint is_batch = schema.format[0] == b"+"
+        cdef int64_t first = cells.array.offset, room = (n + 3) // 4 * 4
+        resize(&self.codes, n + 2, sizeof(uint32_t))
+        cdef uint8_t* start = &packed[0]
         cdef uint32_t* codes = self.codes
         self.grids += 1
         with nogil:
@@ -285,17 +389,19 @@ cdef class Dictionaries:
                 if slots[column] < 0:
                     continue
                 d = self.all + slots[column]
-                if cells.schema.format[0] == b"+":
-                    enter_column(
-                        d, cells.schema.children[column], cells.array.children[column],
-                        cells.array.offset, 1, n, self.grids, codes,
-                    )
-                else:
-                    enter_column(d, cells.schema, cells.array, column, width, n, self.grids, codes)
+                out = start + used
                 d.cells += n
+                if not is_batch:
+                    enter_column(d, schema, array, column, width, n, self.grids, codes)
+                else:
+                    schema, array = cells.schema.children[column], cells.array.children[column]
+                    if enter_few(d, schema, array, first, n, <uint8_t*>codes, out):
+                        widths[column] = 1
+                        used += room
+                        continue
+                    enter_column(d, schema, array, first, 1, n, self.grids, codes)
                 d.lists_only |= d.n > MANY and 10 * d.n > 9 * d.cells
                 widths[column] = 1 if d.n <= 256 else 2 if d.n <= 65536 else 4
-                out = self.packed + used
                 if widths[column] == 1:
                     for i in range(n):
                         out[i] = <uint8_t>codes[i]
@@ -304,9 +410,9 @@ cdef class Dictionaries:
                         (<uint16_t*>out)[i] = <uint16_t>codes[i]
                 else:
                     memcpy(out, codes, 4 * n)
-                used += (n + 3) // 4 * 4 * widths[column]
+                used += room * widths[column]
         self.latest_grid = cells
-        return PyMemoryView_FromMemory(<char*>self.packed, used, PyBUF_READ), widths_array
+        return used, widths_array
 
     def run(self, Exported cells, int64_t slot):
         """The codes of a one-column batch, all in one slot."""

@@ -1,3 +1,4 @@
+# vector-variants
 """From the codes that cells.pyx gives to rows of items.
 
 A grid is a hpccluster.data.blocks.Grid. The code c of its column j means meanings[bases[j] + c]:
@@ -6,8 +7,9 @@ an item, or -1 for none.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memcpy
 
 from common cimport item_t
 
@@ -18,8 +20,16 @@ ctypedef fused code_t:
 
 cdef enum:
     # This many rows' items stay in cache while they are written column by column.
-    TILE = 512
+    TILE = 256
     SHORT = 48
+
+cdef struct Column:
+    const uint8_t* codes
+    int width
+    const int32_t* meaning
+    # If its items lie within 16 of the lowest: four bits for each code, the steps above that.
+    uint64_t steps, lowest
+    int64_t run  # how many such columns follow each other from here
 
 
 cdef inline uint32_t code_at(const uint8_t* codes, int width, int64_t row) noexcept nogil:
@@ -46,80 +56,145 @@ def look_up(grid, const int64_t[::1] columns, const int64_t[::1] bases):
 
 
 def count_gaps(
-    grid, const int64_t[::1] columns, const int64_t[::1] bases, const int32_t[::1] meanings
+    grid, const int64_t[::1] columns, const int64_t[::1] bases, const int64_t[::1] sizes,
+    const int32_t[::1] meanings,
 ):
-    """For each row, how many of these columns give no item."""
+    """For each row, how many of these columns give no item. Column j has sizes[j] codes."""
     cdef const uint8_t[::1] packed = grid.codes
     cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL
     cdef const uint8_t[::1] widths = grid.widths
     cdef const int64_t[::1] starts = grid.starts
-    cdef int64_t i, row, n = grid.n_rows
-    result = np.zeros(n, np.int32)
-    cdef int32_t[::1] gaps = result
+    cdef int64_t i, j, row, code, n_gaps, n = grid.n_rows
+    result = np.zeros(n + 1, np.int32)
+    cdef int32_t[::1] view = result
+    cdef int32_t* gaps = &view[0]
     cdef const int32_t* meaning
     cdef const uint8_t* column
+    cdef uint8_t gap = 0
     cdef int width
     with nogil:
         for i in range(columns.shape[0]):
-            meaning, column = &meanings[bases[columns[i]]], codes + starts[columns[i]]
-            width = widths[columns[i]]
-            for row in range(n):
-                gaps[row] += meaning[code_at(column, width, row)] < 0
-    return result
+            j = columns[i]
+            meaning, column, width, n_gaps = &meanings[bases[j]], codes + starts[j], widths[j], 0
+            for code in range(min(sizes[j], 256) if width == 1 else 0):
+                if meaning[code] < 0:
+                    gap, n_gaps = code, n_gaps + 1
+            # The usual case needs no look-up, and so is vectorised.
+            if n_gaps == 1:
+                for row in range(n):
+                    gaps[row] += column[row] == gap
+            else:
+                for row in range(n):
+                    gaps[row] += meaning[code_at(column, width, row)] < 0
+    return result[:n]
+
+
+cdef inline void write_codes(
+    const code_t* codes, int64_t n, const int32_t* meaning, item_t* out, int64_t stride
+) noexcept nogil:
+    cdef int64_t row
+    for row in range(n):
+        out[row * stride] = <item_t>meaning[codes[row]]
 
 
 cdef inline void write_column(
-    const code_t* codes, int64_t n, const int32_t* meaning, item_t* out, int64_t stride,
-    item_t** ends,
+    const Column* column, int64_t first, int64_t n, item_t* out, int64_t stride
 ) noexcept nogil:
-    cdef int64_t row
-    cdef int32_t item
-    cdef item_t unused
-    cdef item_t* place
-    if stride:
-        for row in range(n):
-            out[row * stride] = <item_t>meaning[codes[row]]
+    if column.width == 1:
+        write_codes(column.codes + first, n, column.meaning, out, stride)
+    elif column.width == 2:
+        write_codes(<const uint16_t*>column.codes + first, n, column.meaning, out, stride)
     else:
-        for row in range(n):
-            item, place = meaning[codes[row]], ends[row]
-            ends[row] = place + (item >= 0)
-            place = place if item >= 0 else &unused
-            place[0] = <item_t>item
+        write_codes(<const uint32_t*>column.codes + first, n, column.meaning, out, stride)
+
+
+cdef inline bint pack_steps(Column* column, int64_t size) noexcept nogil:
+    cdef int64_t code
+    cdef uint32_t lowest = UINT32_MAX
+    if column.width > 1 or size > 16:
+        return False
+    for code in range(size):
+        lowest = min(lowest, <uint32_t>column.meaning[code])
+    column.steps, column.lowest = 0, lowest
+    for code in range(size):
+        if column.meaning[code] >= 0:
+            if column.meaning[code] - lowest > 15:
+                return False
+            column.steps |= <uint64_t>(column.meaning[code] - lowest) << 4 * code
+    return True
+
+
+cdef inline void write_words(
+    const Column* columns, int64_t first, int64_t n, item_t* out, int64_t stride
+) noexcept nogil:
+    """Eight bytes of each row at once. A shift stands in for the look-up, so this is vectorised."""
+    cdef uint64_t[TILE] words
+    cdef uint64_t[8] steps
+    cdef const uint8_t* codes[8]
+    cdef uint64_t word, lowest = 0
+    cdef int64_t row, lane, bits = 8 * sizeof(item_t)
+    for lane in range(64 // bits):
+        codes[lane], steps[lane] = columns[lane].codes + first, columns[lane].steps
+        lowest |= columns[lane].lowest << bits * lane
+    for row in range(n):
+        word = lowest
+        for lane in range(64 // bits):
+            word += (steps[lane] >> (<uint64_t>codes[lane][row] << 2) & 15) << bits * lane
+        words[row] = word
+    for row in range(n):
+        memcpy(out + row * stride, words + row, 8)
 
 
 def fill(
-    grid, const int64_t[::1] columns, const int64_t[::1] bases, const int32_t[::1] meanings,
-    const int64_t[::1] offsets, item_t[::1] items,
+    grid, const int64_t[::1] chosen, const int64_t[::1] bases, const int64_t[::1] sizes,
+    const int32_t[::1] meanings, const int64_t[::1] offsets, item_t[::1] items,
 ):
-    """Writes the items of these columns, in this order, from each row's offset on."""
+    """Writes the items of the chosen columns, in this order, from each row's offset on."""
     cdef const uint8_t[::1] packed = grid.codes
-    cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL
     cdef const uint8_t[::1] widths = grid.widths
     cdef const int64_t[::1] starts = grid.starts
-    cdef int64_t i, j, row, rows, stride, first = 0, n = grid.n_rows, length = columns.shape[0]
-    cdef item_t* ends[TILE]
+    cdef int64_t i, j, rows, run = 0, first = 0, n = grid.n_rows, length = chosen.shape[0]
+    cdef int64_t lanes = 8 // sizeof(item_t)
     cdef item_t* out
-    cdef const int32_t* meaning
-    cdef const uint8_t* column
+    cdef item_t* end
+    cdef uint32_t item
     if offsets[n] == offsets[0]:
         return
+    cdef int64_t step = min(TILE if length <= TILE else 64, n)
+    cdef uint32_t[::1] tile_room = np.empty(step * length, np.uint32)
+    cdef uint8_t[::1] column_room = np.empty(length * sizeof(Column), np.uint8)
+    cdef uint32_t* tile = &tile_room[0]
+    cdef Column* columns = <Column*>&column_room[0]
+    cdef const uint8_t* codes = &packed[0]
     cdef item_t* all_items = &items[0]
     with nogil:
+        for i in range(length - 1, -1, -1):
+            j = chosen[i]
+            columns[i].codes, columns[i].width = codes + starts[j], widths[j]
+            columns[i].meaning = &meanings[bases[j]]
+            run = columns[i].run = run + 1 if pack_steps(columns + i, sizes[j]) else 0
         while first < n:
-            rows = min(TILE, n - first)
-            stride = length if offsets[first + rows] - offsets[first] == rows * length else 0
-            for row in range(0 if stride else rows):
-                ends[row] = all_items + offsets[first + row]
-            for i in range(length):
-                j = columns[i]
-                meaning, column = &meanings[bases[j]], codes + starts[j] + first * widths[j]
-                out = all_items + offsets[first] + (i if stride else 0)
-                if widths[j] == 1:
-                    write_column(column, rows, meaning, out, stride, ends)
-                elif widths[j] == 2:
-                    write_column(<const uint16_t*>column, rows, meaning, out, stride, ends)
-                else:
-                    write_column(<const uint32_t*>column, rows, meaning, out, stride, ends)
+            rows, i = min(step, n - first), 0
+            out, end = all_items + offsets[first], all_items + offsets[first + rows]
+            if end - out == rows * length:
+                while i < length:
+                    # The last word of a row may overlap the one before it.
+                    j = max(min(i, length - lanes), 0)
+                    if columns[j].run >= lanes:
+                        write_words(columns + j, first, rows, out + j, length)
+                        i += lanes
+                    else:
+                        write_column(columns + i, first, rows, out + i, length)
+                        i += 1
+            else:
+                for j in range(length):
+                    write_column(columns + j, first, rows, tile + j, length)
+                # Gaps are closed afterwards, without a branch to mispredict.
+                while out < end:
+                    item = tile[i]
+                    out[0] = <item_t>item
+                    out += <int32_t>item >= 0
+                    i += 1
             first += rows
 
 

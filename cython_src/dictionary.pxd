@@ -96,23 +96,32 @@ cdef inline int64_t append(
     return d.n - 1
 
 
+cdef inline uint64_t key_of(const uint8_t* text, int64_t length, int64_t readable) noexcept nogil:
+    """`readable` bytes of the text's buffer may be read."""
+    cdef uint64_t key = 0
+    if length >= 8:
+        return hash_text(text, length) | 1ULL << 63
+    if readable >= 8:
+        memcpy(&key, text, 8)
+    else:
+        memcpy(&key, text, length)
+    return key & ((1ULL << 8 * length) - 1) | <uint64_t>(length + 1) << 56
+
+
 cdef inline int64_t code_of(
     Dictionary* d, const uint8_t* text, int64_t length, int64_t readable, uint32_t count
 ) except -1 nogil:
-    """Counts a text, of whose buffer `readable` bytes may be read. grow_slots comes first."""
-    cdef uint64_t at, key = 0
-    cdef int64_t code
+    """Counts a text. grow_slots comes first."""
     if d.lists_only:
         return append(d, text, length, count)
-    if length >= 8:
-        key = hash_text(text, length) | 1ULL << 63
-    else:
-        if readable >= 8:
-            memcpy(&key, text, 8)
-        else:
-            memcpy(&key, text, length)
-        key = key & ((1ULL << 8 * length) - 1) | <uint64_t>(length + 1) << 56
-    at = home(key, d.mask)
+    return code_of_key(d, key_of(text, length, readable), text, length, count)
+
+
+cdef inline int64_t code_of_key(
+    Dictionary* d, uint64_t key, const uint8_t* text, int64_t length, uint32_t count
+) except -1 nogil:
+    cdef int64_t code
+    cdef uint64_t at = home(key, d.mask)
     while d.slots[at].key:
         if d.slots[at].key == key:
             code = d.slots[at].code

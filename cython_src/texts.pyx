@@ -133,6 +133,32 @@ def numbers(const int64_t[::1] offsets, const uint8_t[::1] text):
     return values_array, spellings_array
 
 
+def among(const int64_t[::1] offsets, const uint8_t[::1] text, list words, bint any_case):
+    """Whether each text is one of the words, which are bytes. `any_case` lowers ASCII letters."""
+    cdef int64_t i, at, word, start, length, n = offsets.shape[0] - 1, n_words = len(words)
+    cdef bytes joined = b"".join(words)
+    cdef const uint8_t* letters = joined
+    cdef const int64_t[::1] starts = np.cumsum([0, *map(len, words)], dtype=np.int64)
+    cdef uint8_t[256] lower
+    cdef uint8_t[256] may_start
+    result = np.zeros(n, np.uint8)
+    cdef uint8_t[::1] found = result
+    for i in range(256):
+        lower[i], may_start[i] = i + 32 * (any_case and 65 <= i <= 90), False
+    for word in range(n_words):
+        may_start[letters[starts[word]]] = True
+    with nogil:
+        for i in range(n):
+            start, length = offsets[i], offsets[i + 1] - offsets[i]
+            for word in range(n_words if length == 0 or may_start[lower[text[start]]] else 0):
+                if starts[word + 1] - starts[word] == length:
+                    at = 0
+                    while at < length and lower[text[start + at]] == letters[starts[word] + at]:
+                        at += 1
+                    found[i] |= at == length
+    return result.view(bool)
+
+
 def hashes(const int64_t[::1] offsets, const uint8_t[::1] text):
     cdef int64_t i, n = offsets.shape[0] - 1
     result = np.empty(n, np.uint64)
@@ -144,16 +170,17 @@ def hashes(const int64_t[::1] offsets, const uint8_t[::1] text):
     return result
 
 
-def tally(const uint8_t[::1] mask, const uint32_t[::1] counts, const int64_t[::1] bounds):
-    """Between each two bounds: the sum of the counts where the mask is 1, and the mask's sum."""
-    cdef int64_t run, i, cells, entries, n = bounds.shape[0] - 1
-    result = np.empty((2, n), np.int64)
-    cdef int64_t[:, ::1] sums = result
+def tally(const uint8_t[:, ::1] masks, const uint32_t[::1] counts, const int64_t[::1] bounds):
+    """For each mask, between each two bounds: the sum of the counts where it is 1, and its sum."""
+    cdef int64_t mask, run, i, cells, entries, n = bounds.shape[0] - 1
+    result = np.empty((2, masks.shape[0], n), np.int64)
+    cdef int64_t[:, :, ::1] sums = result
     with nogil:
-        for run in range(n):
-            cells = entries = 0
-            for i in range(bounds[run], bounds[run + 1]):
-                cells += counts[i] & -<uint32_t>mask[i]
-                entries += mask[i]
-            sums[0, run], sums[1, run] = cells, entries
+        for mask in range(masks.shape[0]):
+            for run in range(n):
+                cells = entries = 0
+                for i in range(bounds[run], bounds[run + 1]):
+                    cells += counts[i] & -<uint32_t>masks[mask, i]
+                    entries += masks[mask, i]
+                sums[0, mask, run], sums[1, mask, run] = cells, entries
     return result

@@ -1,5 +1,6 @@
 """Quantile bins that are the same however the numbers are spread over ranks."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,9 +64,10 @@ class Histogram:
         # Sorting is several times faster than finding the order.
         if counts.sum() > 3 * len(counts):
             return cls.merged([cls(numbers, numbers, counts)])
-        numbers = np.sort(np.repeat(numbers, counts))
+        numbers = numbers.repeat(counts)
+        numbers.sort()
         starts, shift = _buckets(numbers, 0)
-        stops = np.append(starts[1:], [len(numbers)])
+        stops = np.concatenate([starts[1:], [len(numbers)]])
         return cls(numbers[starts], numbers[stops - 1], stops - starts, shift)
 
     @classmethod
@@ -82,7 +84,8 @@ class Histogram:
 
     def bins(self, wanted: int) -> Bins:
         cuts = _cuts(self.counts, wanted)
-        lows, highs = self.lows[cuts[:-1]].tolist(), self.highs[np.array(cuts[1:]) - 1].tolist()
+        lows = [self.lows.item(cut) for cut in cuts[:-1]]
+        highs = [self.highs.item(cut - 1) for cut in cuts[1:]]
         edges = []
         for (low, high), (next_low, next_high) in pairwise(zip(lows, highs, strict=True)):
             # For later rows, a bin of one value stays nearly that narrow.
@@ -99,28 +102,29 @@ def _buckets(rising: np.ndarray, shift: int) -> tuple[np.ndarray, int]:
     differences = bits[1:] ^ bits[:-1]
     if len(rising) > MAX_BUCKETS:
         shift = max(shift, int(np.partition(differences, -MAX_BUCKETS)[-MAX_BUCKETS]).bit_length())
-    return np.flatnonzero(np.append([True], differences >= np.uint64(1 << shift))), shift
+    return np.concatenate([[True], differences >= np.uint64(1 << shift)]).nonzero()[0], shift
 
 
 def _cuts(counts: np.ndarray, wanted: int) -> list[int]:
     """The first bucket of each bin, and the end."""
     if len(counts) <= wanted:
         return list(range(len(counts) + 1))
-    below = offsets_of(counts)
+    # Python's own integers: a wide table has many short histograms.
+    below = offsets_of(counts).data
     cuts = {0, len(counts)}
-    dominant = np.flatnonzero(counts * wanted >= below[-1])
-    for bucket in dominant[np.argsort(-counts[dominant], kind="stable")].tolist():
+    dominant = (counts >= -(-below[-1] // wanted)).nonzero()[0].tolist()
+    for bucket in sorted(dominant, key=lambda bucket: -counts[bucket]):
         if len(cuts | {bucket, bucket + 1}) <= wanted + 1 or 2 * counts[bucket] > below[-1]:
             cuts |= {bucket, bucket + 1}
-    shares = dict.fromkeys(pairwise(sorted(cuts)), 1)
-    for _ in range(wanted - len(shares)):
+    shares = dict.fromkeys(pairwise(sorted(cuts)), 1 if dominant else wanted)
+    for _ in range(wanted - sum(shares.values())):
         roomy = (span for span in shares if shares[span] < span[1] - span[0])
         shares[max(roomy, key=lambda s: (below[s[1]] - below[s[0]]) / shares[s])] += 1
     for (start, stop), share in shares.items():
         for left in range(share, 1, -1):
             target = below[start] + (below[stop] - below[start]) / left
-            cut = int(below.searchsorted(target))
-            cut -= bool(target - below[cut - 1] < below[cut] - target)
+            cut = bisect_left(below, target)
+            cut -= target - below[cut - 1] < below[cut] - target
             start = min(max(cut, start + 1), stop - left + 1)
             cuts.add(start)
     return sorted(cuts)

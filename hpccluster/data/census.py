@@ -67,6 +67,8 @@ def settle_decimals(entries: Entries, separator: str, asked: str | None) -> np.n
 
     Returns the columns where nothing settles it, though it changes the order of the numbers.
     """
+    if not entries.group.total(any(page.spellings.any() for page in entries.pages)):
+        return np.zeros(entries.n_columns, bool)
     kinds = [kind.value for kind in Spelling]
     cells, _ = entries.tally(
         lambda p: [p.is_number & (p.spellings == k) for k in kinds], len(kinds)

@@ -66,6 +66,11 @@ class _Listed(Batches):
     def encode(self, piece: Any, encoder: Encoder) -> Iterator[Block]:
         row, (places, texts) = piece
         offsets = arrow.to_numpy(places.offsets)
-        listed = offsets - offsets[0], arrow.to_numpy(places.flatten()), texts.flatten()
-        omitted = pa.nulls(len(self.columns))
-        yield encoder.sparse(listed, omitted, self.columns, Origin(self.name, "row", row))
+        places, texts, width = arrow.to_numpy(places.flatten()), texts.flatten(), len(self.columns)
+        origin = Origin(self.name, "row", row)
+        is_full = len(places) == width * (len(offsets) - 1)
+        if is_full and np.all(places.reshape(-1, width) == np.arange(width)):
+            yield encoder.cells(texts.dictionary_decode(), self.columns, origin)
+        else:
+            listed = offsets - offsets[0], places, texts
+            yield encoder.sparse(listed, pa.nulls(width), self.columns, origin)

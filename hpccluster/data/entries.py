@@ -27,13 +27,15 @@ SPACES = " \t\r\n\v\f\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
 
 def _run_starts(columns: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.append([True], columns[1:] != columns[:-1])[: len(columns)])
+    is_new = np.ones(len(columns), bool)
+    np.not_equal(columns[1:], columns[:-1], out=is_new[1:])
+    return is_new.nonzero()[0]
 
 
 def runs_of(columns: np.ndarray) -> list[tuple[int, slice]]:
     """Each run of equal values, and where it stands."""
     starts = _run_starts(columns).tolist()
-    return [(int(columns[a]), slice(a, b)) for a, b in pairwise([*starts, len(columns)])]
+    return [(columns.item(a), slice(a, b)) for a, b in pairwise([*starts, len(columns)])]
 
 
 @dataclass
@@ -56,9 +58,14 @@ class Page:
     def is_number(self) -> np.ndarray:
         return self.present & ~np.isnan(self.numbers)
 
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Of each column's entries."""
+        return np.append(_run_starts(self.column_of), [len(self)])
+
     def in_columns(self, columns: np.ndarray) -> np.ndarray:
         """A value per column as a value per entry."""
-        first, last = self.column_of[[0, -1]]
+        first, last = self.column_of[0], self.column_of[-1]
         return np.full(len(self), columns[first]) if first == last else columns[self.column_of]
 
     def texts(self, chosen: np.ndarray, values: pa.Array | None = None) -> pa.Array:
@@ -71,15 +78,10 @@ class Page:
         return pc.replace_with_mask(texts, arrow.to_arrow(typed), spelt)
 
     def is_in(self, words: Sequence[str], any_case: bool) -> np.ndarray:
-        wanted = arrow.texts(word.lower() if any_case else word for word in words)
-        longest = np.diff(arrow.bytes_of(wanted)[0]).max(initial=0)
-        found = (np.diff(arrow.bytes_of(self.values)[0]) <= longest) & ~self.typed
-        if found.any():
-            values = self.values.filter(arrow.to_arrow(found))
-            found[found] = arrow.to_numpy(
-                pc.is_in(pc.utf8_lower(values) if any_case else values, wanted)
-            )
-        return found
+        wanted = [(word.lower() if any_case else word).encode(errors="replace") for word in words]
+        beyond_ascii = any_case and not all(map(bytes.isascii, wanted))
+        values = pc.utf8_lower(self.values) if beyond_ascii else self.values
+        return kernel.among(*arrow.bytes_of(values), wanted, any_case) & ~self.typed
 
 
 class Part:
@@ -93,7 +95,7 @@ class Part:
         self.pages: list[Page] = []
 
     def turn_to_pages(self, missing: Sequence[str], any_case: bool, keep_written: bool) -> None:
-        _, cuts = np.unique(self.firsts[:-1] // PAGE_ENTRIES, return_index=True)
+        cuts = _run_starts(self.firsts[:-1] // PAGE_ENTRIES)
         missing_numbers, spellings = kernel.numbers(*arrow.bytes_of(arrow.texts(missing)))
         missing_numbers = missing_numbers[
             (spellings != kernel.Spelling.CODE.value) & ~np.isnan(missing_numbers)
@@ -165,10 +167,8 @@ class Entries:
         """Collective: for each of `count` masks and each column, the cells and entries in it."""
 
         def add(page: Page) -> tuple[np.ndarray, np.ndarray]:
-            starts = _run_starts(page.column_of)
-            bounds = np.append(starts, [len(page)])
-            sums = [kernel.tally(mask.view(np.uint8), page.counts, bounds) for mask in masks(page)]
-            return page.column_of[starts], np.stack(sums, axis=1)
+            sums = kernel.tally(np.array(masks(page)).view(np.uint8), page.counts, page.bounds)
+            return page.column_of[page.bounds[:-1]], sums
 
         totals = np.zeros((2, count, self.n_columns), np.int64)
         for columns, sums in self.map(add):

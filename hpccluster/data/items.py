@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -127,14 +128,15 @@ def table_cells(schema: Schema, feature_of: np.ndarray) -> Callable[[Page], Pair
         places = np.flatnonzero(in_bin)
         names: list[str] = []
         owners: list[int] = []
+        numbers, found = page.numbers[places], np.empty(len(places), np.int64)
         for column, span in runs_of(columns[places]):
             bins = schema.bins[schema.columns[column]]
-            found = kernel.bin_of(np.array(bins.edges, float), page.numbers[places[span]])
-            used = np.bincount(found) > 0
-            index[places[span]] = (_index_of(used) + len(values) + len(names))[found]
-            names += [bins.names[number] for number in np.flatnonzero(used)]
-            owners += [column] * (len(names) - len(owners))
-        features = feature_of[np.append(columns[chosen], np.array(owners, np.int32))]
-        return features, arrow.joined([values, arrow.texts(names)]), index
+            found[span] = kernel.bin_of(np.array(bins.edges, float), numbers[span]) + len(names)
+            names += bins.names
+            owners += [column] * len(bins.names)
+        used = np.bincount(found, minlength=len(names)) > 0
+        index[places] = (_index_of(used) + len(values))[found]
+        features = feature_of[np.append(columns[chosen], np.array(owners, np.int32)[used])]
+        return features, arrow.joined([values, arrow.texts(compress(names, used))]), index
 
     return pairs

@@ -98,7 +98,10 @@ def converted(X: Any, lists_are_rows: bool) -> Converted:
 
 
 def _from_pandas(frame: Any) -> Converted:
-    names, arrays = list(map(str, frame.columns)), [column.array for _, column in frame.items()]
+    names = list(map(str, frame.columns.tolist()))
+    # pandas' own, private way is ten times quicker than making a Series of each column.
+    quick = getattr(frame, "_iter_column_arrays", None)
+    arrays = list(quick()) if quick else [column.array for _, column in frame.items()]
     if len(frame) and not names:
         raise InputError("X has no columns")
     if names and all(map(_is_sparse, arrays)):

@@ -34,10 +34,7 @@ def column_from(values: Any) -> pa.Array:
 def plain_column(values: Any) -> pa.Array | None:
     """None unless the values are of one type that the encoder knows."""
     if is_from("pandas", values, "Categorical"):
-        # With the null as entry 0 of the dictionary, the codes need no mask.
-        known = column_from(values.categories.values)
-        entries = pa.concat_arrays([pa.nulls(1, known.type), known])
-        return pa.DictionaryArray.from_arrays(arrow.to_arrow(values.codes + 1), entries, safe=False)
+        return _categorical(values)
     if is_from("pandas.arrays", values, "NumpyExtensionArray"):
         values = np.asarray(values)
     with suppress(*_NO_ARROW_TYPE):
@@ -45,6 +42,16 @@ def plain_column(values: Any) -> pa.Array | None:
         if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
             return column
     return None
+
+
+def _categorical(values: Any) -> pa.Array:
+    codes, known = np.ascontiguousarray(values.codes), values.categories.array
+    is_text = is_from("pandas.arrays", known, "ArrowStringArray")
+    known = arrow.whole(known.__arrow_array__()) if is_text else column_from(known)
+    has_gaps = len(codes) and codes[codes.argmin()] < 0
+    valid = pa.py_buffer(np.packbits(codes >= 0, bitorder="little")) if has_gaps else None
+    kind = pa.dictionary(pa.from_numpy_dtype(codes.dtype), known.type)
+    return pa.DictionaryArray.from_buffers(kind, len(codes), [valid, pa.py_buffer(codes)], known)
 
 
 def mixed_texts(values: Any) -> pa.Array:

@@ -26,7 +26,8 @@ def rows_of(entries: Entries, meanings: Meanings, feature_of: np.ndarray) -> Row
 
     def write(index: int) -> None:
         (part, block), (_, lengths, ready) = blocks[index], counted[index]
-        mine = offsets_of(lengths) + starts[index]
+        mine = offsets_of(lengths)
+        mine += starts[index]
         offsets[firsts[index] : firsts[index + 1]] = mine[:-1]
         if ready is None:
             writers[part].fill(block, mine, items)
@@ -45,6 +46,7 @@ class _Writer:
         self.firsts, self.items, self.dtype = part.firsts, items, dtype
         # With an extra element for the slot -1.
         self.feature_of = np.append(feature_of[part.columns], [-1])
+        self.sizes = np.append(np.diff(part.firsts), [0])
         self.has_gaps = np.append(np.diff(offsets_of(items < 0)[part.firsts]) > 0, [False])
 
     def count(self, block: Block) -> tuple[int, np.ndarray, np.ndarray | None]:
@@ -60,14 +62,21 @@ class _Writer:
         gappy = columns[self.has_gaps[grid.slots[columns]]]
         if not len(gappy):
             return len(columns) * block.n_rows, np.broadcast_to(len(columns), block.n_rows), None
-        lengths = len(columns) - kernel.count_gaps(grid, gappy, self.firsts[grid.slots], self.items)
+        bases, sizes = self.firsts[grid.slots], self.sizes[grid.slots]
+        lengths = len(columns) - kernel.count_gaps(grid, gappy, bases, sizes, self.items)
         return int(lengths.sum()), set_aside(lengths, np.int32), None
 
     def fill(self, block: Block, offsets: np.ndarray, items: np.ndarray) -> None:
         assert block.grid
         slots = block.grid.slots
         kernel.fill(
-            block.grid, self._columns(slots), self.firsts[slots], self.items, offsets, items
+            block.grid,
+            self._columns(slots),
+            self.firsts[slots],
+            self.sizes[slots],
+            self.items,
+            offsets,
+            items,
         )
 
     def _columns(self, slots: np.ndarray) -> np.ndarray:

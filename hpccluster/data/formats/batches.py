@@ -30,7 +30,7 @@ def typed_layout(
     may_lack: bool = False,
 ) -> dict[str, Any]:
     """The fields of a Source with typed columns. A column of lists makes it baskets."""
-    lists = [place for place, field in enumerate(types) if is_list(field.type)]
+    lists = [place for place, kind in enumerate(types.types) if is_list(kind)]
     format = asked_format(options, known)
     if lists and options.format is None and format == "long":
         format = "baskets"
@@ -77,7 +77,9 @@ class Batches(Source):
 
     @property
     def block_rows(self) -> int:
-        return min(max(BLOCK_CELLS // max(len(self.columns), 1), MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
+        # In eights, so that the bits which mark nulls start at a byte.
+        rows = BLOCK_CELLS // max(len(self.columns), 1) // 8 * 8
+        return min(max(rows, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
 
     def pieces(self, part: range, surveys: Sequence[Any]) -> Iterator[Any]:
         row, step = 1, self.block_rows

@@ -10,7 +10,13 @@ import pyarrow as pa
 
 from hpccluster.data.blocks import Block, Encoder
 from hpccluster.data.formats import evidence
-from hpccluster.data.formats.batches import MAX_BLOCK_ROWS, Batches, refuse_till, typed_layout
+from hpccluster.data.formats.batches import (
+    MAX_BLOCK_ROWS,
+    MIN_BLOCK_ROWS,
+    Batches,
+    refuse_till,
+    typed_layout,
+)
 from hpccluster.data.formats.files import InputFile, reading
 from hpccluster.data.formats.source import Source
 from hpccluster.data.options import ReadOptions
@@ -61,8 +67,13 @@ class ColumnFile(Batches):
                 yield from map(pa.ipc.open_file(file, options=_ONE_THREAD).get_batch, groups)
             return
         with pa.OSFile(self.path) as file:
+            if self.firsts[groups.stop] - self.firsts[groups.start] <= MIN_BLOCK_ROWS:
+                # With few rows, setting up each column's buffer and dictionary is most of the work.
+                reader = _parquet(file, metadata=self.metadata)
+                yield from reader.read_row_groups(groups, use_threads=False).to_batches()
+                return
             coded = _coded_columns(self.metadata.row_group(groups[0]))
-            reader = _parquet(file, metadata=self.metadata, read_dictionary=list(coded))
+            reader = _parquet(file, 2**16, metadata=self.metadata, read_dictionary=list(coded))
             # pyarrow builds each dictionary anew for each batch, so large ones need long batches.
             repeats = sum(coded.values()) * ROWS_PER_DICTIONARY_BYTE // len(self.columns)
             size = self.block_rows * min(1 + repeats // self.block_rows, MAX_BLOCKS_PER_BATCH)
@@ -82,11 +93,11 @@ def _coded_columns(group: Any) -> dict[int, int]:
     }
 
 
-def _parquet(file: pa.NativeFile, **options: Any) -> Any:
+def _parquet(file: pa.NativeFile, buffer_size: int = 0, **options: Any) -> Any:
     from pyarrow.parquet import ParquetReader
 
     reader = ParquetReader()
-    reader.open(file, pre_buffer=False, buffer_size=2**16, **options)
+    reader.open(file, pre_buffer=False, buffer_size=buffer_size, **options)
     return reader
 
 

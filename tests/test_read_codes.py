@@ -1,0 +1,39 @@
+"""Every path from small integers and indices to items gives the rows of the same texts."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from hpccluster.data.options import ReadOptions
+from hpccluster.data.read import from_table
+from hpccluster.run import Run
+from tests.reading import sets_of
+
+TYPES = ("int8", "uint8", "int16", "int32", "int64")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_coded_columns(seed):
+    random = np.random.default_rng(seed)
+    n_rows, width = random.choice([5, 700, 9000]), random.choice([1, 7, 9, 30])
+    n_rows //= 1 + 9 * (width == 30)
+    most, gaps = random.choice([3, 16, 22, 100]), random.choice([0, 0, 0.001, 0.3])
+    columns = {}
+    for place in range(width):
+        size = random.integers(1, most + 1)
+        values = random.integers(0, size, n_rows + 4)
+        # Rising values reach a later batch first.
+        values = np.sort(values)[:: random.choice([1, -1])] if random.random() < 0.3 else values
+        column = pa.array(values, random.choice(TYPES), mask=random.random(len(values)) < gaps)
+        if random.random() < 0.7:
+            names = pa.array([f"v{number}" for number in random.permutation(size)])
+            column = pa.DictionaryArray.from_arrays(column, names)
+        columns[f"c{place}"] = column
+    table = pa.table(columns)[random.choice([0, 3]) :]
+    table = pa.Table.from_batches(table.to_batches(random.choice([8200, 296, 101])))
+    dataset = from_table(table, ReadOptions(nominal=tuple(columns)), Run())
+    dataset.rows.validate()
+    assert sets_of(dataset) == [
+        {f"{name}={value}" for name, value in row.items() if value is not None}
+        for row in table.to_pylist()
+    ]
