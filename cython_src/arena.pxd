@@ -4,17 +4,7 @@ from libc.stdint cimport uint8_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from common cimport leading_zeros, resize
-
-cdef extern from "<sys/mman.h>" nogil:
-    """
-    #ifdef MADV_HUGEPAGE
-    #define prefer_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
-    #else
-    #define prefer_huge_pages(start, size) 0
-    #endif
-    """
-    int prefer_huge_pages(void* start, size_t size)
+from common cimport leading_zeros, resize, use_huge_pages
 
 cdef enum:
     CACHE_LINE = 64
@@ -46,7 +36,7 @@ cdef inline int next_chunk(Arena* arena, size_t size) except -1 nogil:
         size = (size + 2 * HUGE_PAGE) & -HUGE_PAGE
         chunk = NULL
         resize(&chunk, size + HUGE_PAGE, 1)
-        prefer_huge_pages(start_of(chunk), size)
+        use_huge_pages(start_of(chunk), size)
         chunk.size = size - CACHE_LINE
         chunk.next = link[0].next if link[0] else NULL
         free(link[0])

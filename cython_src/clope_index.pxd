@@ -11,18 +11,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from clope_bounds cimport FEW_BANDS, NEVER
-from common cimport item_t, prefetch, resize
-
-cdef extern from * nogil:
-    """
-    #include <sys/mman.h>
-    #ifdef MADV_HUGEPAGE
-    #define use_huge_pages(at, size) madvise((void*)((size_t)(at) & ~4095UL), size, MADV_HUGEPAGE)
-    #else
-    #define use_huge_pages(at, size)
-    #endif
-    """
-    void use_huge_pages(void* at, size_t size)
+from common cimport item_t, prefetch, resize, use_huge_pages
 
 cdef enum:
     BLOCK = 64

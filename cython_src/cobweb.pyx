@@ -7,7 +7,7 @@ from hpccluster.kernels.preorder import RECORD
 
 from cpython.ref cimport PyObject
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from arena cimport allocate, release
 from cobweb_hybrid cimport Flight, has_room, step
@@ -28,7 +28,6 @@ from common cimport (
 )
 
 cdef enum:
-    RANKS_PAY_FROM = 100000  # words of planes in one step
     LOOKAHEAD = 4
 
 # With fewer common items, a decision is too quick to share.
@@ -55,8 +54,7 @@ cdef class Grower(Workspace):
     """A tree that takes rows one by one. Given the same calls, every rank holds the same."""
 
     cdef Team team
-    cdef object allreduce
-    cdef readonly object results
+    cdef object allreduce, results, packed
 
     def __init__(self, n_items, seed, count_items, int64_t n_rows, split, group):
         """`count_items()` gives each item's frequency in all `n_rows` rows to come."""
@@ -84,9 +82,7 @@ cdef class Grower(Workspace):
         cdef Team* team = &self.team
         team.threads, team.rank, team.ranks = group.threads, group.rank, group.size
         team.always = split == "always"
-        team.ranks_pay_from = 0 if team.always else INT64_MAX
-        if split == "auto" and group.size > 1:
-            team.ranks_pay_from = RANKS_PAY_FROM
+        team.splits_if_it_pays = split != "never" and group.size > 1
         team.capacity = tree.capacity + MAX_PLANES
         results = self.results = np.zeros(team.capacity, np.int64)
         self.allreduce = lambda count: group.sum(results[:count])
@@ -109,17 +105,19 @@ cdef class Grower(Workspace):
             "sets_of_twins": self.inserter.tree.twins_formed,
         }
 
-    def pack(self, rows, int threads):
-        """The rows' common items as bits, how many rare ones each has, and those."""
+    @property
+    def width(self):
+        return self.inserter.tree.planes.shape.width
+
+    def pack(self, rows, uint64_t[:, ::1] bits, int threads):
+        """Sets the bits of the rows' common items. Returns their rare ones: (counts, items)."""
         cdef Tree* tree = &self.inserter.tree
         cdef RowsView view = view_rows(rows)
         cdef int64_t i, width = tree.planes.shape.width
         threads = threads_for(len(rows.items), threads)
-        bits_array = np.empty((view.n_rows, width), np.uint64)
         counts_array = np.empty(view.n_rows, np.int32)
         # With no rare items, none of this memory is touched.
         rare_array = np.empty(len(rows.items) + 1, np.uint32)
-        cdef uint64_t[:, ::1] bits = bits_array
         cdef int32_t[::1] counts = counts_array
         cdef uint32_t[::1] rare = rare_array
         cdef uint32_t[:, ::1] held = np.empty((threads, rows.longest + 16), np.uint32)
@@ -133,11 +131,11 @@ cdef class Grower(Workspace):
             for j in range(counts[i]):
                 rare[n_rare + j] = rare[view.offsets[i] + j]
             n_rare += counts[i]
-        return bits_array, counts_array, rare_array[:n_rare].copy()
+        return counts_array, rare_array[:n_rare].copy()
 
     def insert(
         self,
-        const uint64_t[:, ::1] bits,
+        uint64_t[:, ::1] bits,
         const int64_t[::1] rare_offsets,
         const uint32_t[::1] rare,
         const int32_t[::1] lengths,
@@ -145,7 +143,11 @@ cdef class Grower(Workspace):
         int32_t first_turn,
         int32_t[::1] leaves,
     ):
-        """Inserts the packed rows order[0], order[1], ..., and sets leaves[order[i]]."""
+        """Inserts the packed rows order[0], order[1], ..., and sets leaves[order[i]].
+
+        The tree may take over the bits.
+        """
+        self.packed = bits
         cdef Inserter* inserter = &self.inserter
         cdef const uint32_t* rare_items = &rare[0] if rare.shape[0] else NULL
         cdef int64_t i, index, n = order.shape[0]

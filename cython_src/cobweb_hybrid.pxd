@@ -56,7 +56,7 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
                 team.sums[n_sums] = Sum(tree.nodes[self.search.candidates[j]].counts,
                                         descent.row.bits)
                 n_sums += 1
-    cdef bint dealt = sum_together(&tree.planes, n_sums)
+    cdef bint dealt = sum_together(&tree.planes, n_sums, team.always)
     for i in range(flight.count):
         descent = &flight.descents[i]
         if flight.start[i] != NONE and not is_held_up(tree, flight, i, True):

@@ -13,7 +13,7 @@ from cobweb_children cimport (
 from cobweb_items cimport Row
 from cobweb_nodes cimport (
     NONE, Node, Pair, Tree, add_counts, add_row_counts, copy_counts, drop_node, forget_pairs,
-    layers_under, new_leaf, new_node, repeat_rare, set_totals, widen
+    layers_under, make_counts, new_leaf, new_node, repeat_rare, set_totals, widen
 )
 from cobweb_planes cimport layers_for, overlap
 from cobweb_products cimport is_family, pair_of, rare_product, update_family, update_pairs
@@ -55,7 +55,8 @@ cdef inline int32_t new_parent(
     cdef Node* first = &tree.nodes[a]
     cdef Node* second = &tree.nodes[b]
     cdef int32_t above = size if tree.parents[a] == NONE else tree.nodes[tree.parents[a]].size
-    cdef int32_t node = new_node(tree, size, square, min(first.first, second.first), above)
+    cdef int32_t node = new_node(tree, size, square, min(first.first, second.first))
+    make_counts(tree, node, above)
     copy_counts(tree, node, first)
     change_counts(&tree.planes, ADD, tree.nodes[node].counts, row.bits, 1)
     tree.nodes[node].children_value = first.value + second.value

@@ -1,6 +1,6 @@
 # A growing tree's nodes and their counts.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from arena cimport Arena, allocate, drop_list, make_room, push_spare, rewind
@@ -84,9 +84,9 @@ cdef inline int32_t layers_under(Tree* tree, int32_t size, int32_t parent_size) 
 
 
 cdef inline int32_t new_node(
-    Tree* tree, int32_t size, double square, int32_t first, int32_t parent_size
+    Tree* tree, int32_t size, double square, int32_t first
 ) except -1 nogil:
-    """A node without links, whose counts are still to be set."""
+    """A node without links or counts."""
     cdef int32_t index = tree.unused
     if index == NONE:
         index = tree.n_nodes
@@ -94,12 +94,17 @@ cdef inline int32_t new_node(
     else:
         tree.unused = tree.parents[index]
     cdef Node* node = &tree.nodes[index]
-    new_counts(&tree.planes, &node.counts, layers_under(tree, size, parent_size))
     node.listed, node.n_listed, node.n_children, node.first = NULL, 0, 0, first
     set_totals(node, size, square)
     memset(&tree.extras[index], 0, sizeof(Extra))
     tree.parents[index] = NONE
     return index
+
+
+cdef inline int make_counts(Tree* tree, int32_t index, int32_t parent_size) except -1 nogil:
+    """Room for them, not cleared."""
+    cdef Node* node = &tree.nodes[index]
+    return new_counts(&tree.planes, &node.counts, layers_under(tree, node.size, parent_size))
 
 
 cdef inline void drop_node(Tree* tree, int32_t index) noexcept nogil:
@@ -163,8 +168,13 @@ cdef inline void repeat_rare(Tree* tree, int32_t leaf) noexcept nogil:
 
 
 cdef inline int32_t new_leaf(Tree* tree, const Row* row, int32_t parent_size) except -1 nogil:
-    cdef int32_t i, leaf = new_node(tree, 1, row.length, row.turn, parent_size)
-    change_counts(&tree.planes, COPY, tree.nodes[leaf].counts, row.bits, 1)
+    cdef int32_t i, leaf = new_node(tree, 1, row.length, row.turn)
+    if tree.planes.team and not is_narrow(&tree.planes.shape):
+        # A team's packed rows outlive the tree, and a wide one is a leaf's counts as it stands.
+        tree.nodes[leaf].counts = Counts(<uint64_t*>row.bits, 1)
+    else:
+        make_counts(tree, leaf, parent_size)
+        change_counts(&tree.planes, COPY, tree.nodes[leaf].counts, row.bits, 1)
     tree.extras[leaf].rare_square = row.n_rare
     for i in range(row.n_rare):
         hold_rare(tree, leaf, row.rare[i], 1)

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from cobweb_children cimport adopt, all_children, join_twins, sum_of_values
 from cobweb_insert cimport Inserter
 from cobweb_items cimport FEW_ITEMS, RARE, Items, notice
-from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, new_node
+from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, make_counts, new_node
 from cobweb_planes cimport words_in
 from cobweb_products cimport common_product
 from cobweb_record cimport Record, Seed
@@ -46,8 +46,8 @@ cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
     cdef Node* node
     for index in range(seed.n_nodes):
         new_node(tree, seed.records[index].size, seed.records[index].square,
-                 seed.records[index].first,
-                 seed.records[index - seed.records[index].up if index else 0].size)
+                 seed.records[index].first)
+        make_counts(tree, index, seed.records[index - seed.records[index].up if index else 0].size)
     for index in range(seed.n_nodes - 1, -1, -1):
         node = &tree.nodes[index]
         memset(node.counts.words, 0, 8 * words_in(&tree.planes.shape, node.counts.layers))

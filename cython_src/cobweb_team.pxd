@@ -15,7 +15,9 @@ from cobweb_planes cimport (
 
 cdef enum:
     QUEUE_LENGTH = 256
-    THREADS_PAY_FROM = 20000  # words of planes in one step
+    # In words of planes in one step.
+    THREADS_PAY_FROM = 20000
+    RANKS_PAY_FROM = 60000
 
 cdef enum Action:
     ADD
@@ -34,8 +36,7 @@ cdef struct Sum:
 
 cdef struct Team:
     int threads, rank, ranks
-    bint always
-    int64_t ranks_pay_from  # words of planes in one step
+    bint always, splits_if_it_pays
     PyObject* allreduce  # called with how many of `results` to sum over the ranks
     Sum* sums
     int64_t* results
@@ -152,10 +153,12 @@ cdef inline void catch_up(Planes* planes) noexcept nogil:
         work(planes, 0, False)
 
 
-cdef inline int sum_together(Planes* planes, int64_t n_sums) except -1 nogil:
+cdef inline int sum_together(Planes* planes, int64_t n_sums, bint force) except -1 nogil:
     """Fills the team's results. Returns whether the ranks split them: the same on every rank."""
     cdef Team* team = planes.team
-    cdef bint dealt = layers_of(team, n_sums) * planes.shape.width >= team.ranks_pay_from
+    cdef bint dealt = force or team.splits_if_it_pays and (
+        layers_of(team, n_sums) * planes.shape.width >= RANKS_PAY_FROM
+    )
     work(planes, n_sums, dealt)
     if dealt:
         with gil:
@@ -178,7 +181,7 @@ cdef inline double dot_product(
     for plane in range(small_planes):
         earlier[plane] = team.results[plane]
         team.sums[plane] = Sum(large, small.words + plane * width)
-    sum_together(planes, small_planes)
+    sum_together(planes, small_planes, False)
     for plane in range(small_planes - 1, -1, -1):
         product = 2 * product + team.results[plane]
         team.results[plane] = earlier[plane]

@@ -13,6 +13,16 @@ cdef extern from * nogil:
     int trailing_zeros "__builtin_ctzll"(uint64_t)
     void prefetch "kept_prefetch"(const void*)
 
+cdef extern from "<sys/mman.h>" nogil:
+    """
+    #ifdef MADV_HUGEPAGE
+    #define use_huge_pages(at, size) madvise((void*)((size_t)(at) & ~4095UL), size, MADV_HUGEPAGE)
+    #else
+    #define use_huge_pages(at, size)
+    #endif
+    """
+    void use_huge_pages(void* at, size_t size)
+
 ctypedef fused item_t:
     uint8_t
     uint16_t

@@ -33,7 +33,9 @@ def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run)
 
     frequency = partial(item_frequency, rows, group)
     grower = kernel.Grower(rows.n_items, start.seed(), frequency, total - done, split, group)
-    bits, rare_lengths, rare = map(group.concatenate, grower.pack(rows, group.threads))
+    bits, mine = np.empty((total, grower.width), np.uint64), slice(first, first + len(rows))
+    rare_lengths, rare = map(group.concatenate, grower.pack(rows, bits[mine], group.threads))
+    group.complete(bits, group.each(len(rows)))
     packed = bits, offsets_of(rare_lengths), rare, group.concatenate(rows.lengths)
     step, first_turn = rows_per_step(rows, group), first_turn_after(old)
     while done < total:
@@ -47,11 +49,11 @@ def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run)
             run.checkpoints.save(State(values, arrays))
 
     records, position = grower.export()
-    mine = group.share(len(records))
+    nodes = group.share(len(records))
     return Growth(
-        records[mine.start : mine.stop],
+        records[nodes.start : nodes.stop],
         np.append(position[: len(old)], np.int32(-1)),
-        position[leaves[first : first + len(rows)]],
+        position[leaves[mine]],
         split_before + grower.split_decisions,
     )
 

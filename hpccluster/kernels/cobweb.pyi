@@ -11,6 +11,7 @@ MOST_COMMON_ITEMS: int
 
 class Grower:
     split_decisions: int
+    width: int
     usage: dict[str, int]
     def __init__(
         self,
@@ -21,7 +22,7 @@ class Grower:
         split: str,
         group: Group,
     ) -> None: ...
-    def pack(self, rows: Rows, threads: int) -> tuple[ndarray, ndarray, ndarray]: ...
+    def pack(self, rows: Rows, bits: ndarray, threads: int) -> tuple[ndarray, ndarray]: ...
     def insert(
         self,
         bits: ndarray,

@@ -1,5 +1,6 @@
 """The ranks that work on one job, and the collectives between them."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,11 +106,24 @@ class Group:
             return values
         counts = self.each(len(values)) if counts is None else counts
         joined = np.empty((counts.sum(), *values.shape[1:]), values.dtype)
+        first = int(counts[: self.rank].sum())
+        joined[first : first + len(values)] = values
+        return self.complete(joined, counts)
+
+    def complete(self, joined: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Like `concatenate`, in place: each rank has filled its own part of `joined`."""
+        if self.size == 1:
+            return joined
         self.traffic.bytes_shared += joined.nbytes
         if joined.nbytes > MESSAGE_LIMIT:
-            return np.concatenate(self.all_objects(values), out=joined)
-        receive = [_bytes_of(joined), counts * _stride(values)]
-        self._timed(values.nbytes, self._collective, "Allgatherv", _bytes_of(values), receive)
+            for rank, part in enumerate(np.split(joined, np.cumsum(counts)[:-1])):
+                part[...] = self.broadcast(part if rank == self.rank else part[:0], rank)
+            return joined
+        sizes = counts * _stride(joined)
+        receive = [_bytes_of(joined), sizes]
+        self._timed(
+            int(sizes[self.rank]), self._collective, "Allgatherv", self._mpi.IN_PLACE, receive
+        )
         return joined
 
     def exchange(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -216,7 +230,7 @@ def _bytes_of(values: np.ndarray) -> np.ndarray:
 
 
 def _stride(values: np.ndarray) -> int:
-    return values.itemsize * int(np.prod(values.shape[1:]))
+    return values.itemsize * math.prod(values.shape[1:])
 
 
 def _payload(value: object) -> int:
