@@ -24,8 +24,7 @@ def sheet_as_csv(file: InputFile, asked: str | None) -> tuple[str, bytes]:
             if (asked is None and sheet.visible == SheetVisibleEnum.Visible)
             or (asked is not None and sheet.name.casefold() == asked.casefold())
         ]
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        filled = [sheet for sheet in sheets if sheet.height]
+        filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     except CalamineError as error:
         raise InputError(f"cannot read {file.name} as a workbook: {error}") from error
     if asked is not None and not names:
