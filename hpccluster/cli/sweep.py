@@ -74,15 +74,14 @@ def command(
     rows = group.total(len(dataset.rows))
     tell(run, [])
     terminal.headline(f"CLOPE on {counted(rows, 'row')} at {counted(len(trials), 'repulsion')}")
-    _show(trials)
+    _show(trials, best_trial(trials, rows))
     layout = terminal.ranks_by_threads(group.size, group.threads)
     click.echo(f"\n{layout}, strategy {schedule.strategy_for(rows)}")
     if output:
         overview.show_written(output, [files.SWEEP])
 
 
-def _show(trials: list[Trial]) -> None:
-    best = best_trial(trials)
+def _show(trials: list[Trial], best: Trial) -> None:
     purity_head = "" if best.purity is None else "purity"
     table = [["r", "clusters", "singletons", "largest share", "score", purity_head, ""]]
     table += [

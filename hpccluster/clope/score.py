@@ -9,6 +9,8 @@ from hpccluster.data.counts import ItemCounts
 
 # How strongly a cluster's items are expected to follow those of all the rows, in rows.
 PRIOR_ROWS = (1 / 16, 1 / 2, 2, 8, 64, 1024, 65536)
+# A tiny input gets fewer segments, so that they average about so many rows.
+SEGMENT_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,11 @@ class Segments:
     most: int
     largest_share: float
 
-    def distance(self, clusters: int, largest_share: float) -> float:
+    def distance(self, clusters: int, largest_share: float, rows: int) -> float:
         """0 inside the shape; else the logarithms of the factors by which it is missed."""
-        too_coarse = self.fewest / clusters, largest_share / self.largest_share
-        too_fine = clusters / self.most, 1 / (self.most * largest_share)
+        most = min(self.most, max(round(rows / SEGMENT_ROWS), 2))
+        too_coarse = min(self.fewest, most) / clusters, largest_share / self.largest_share
+        too_fine = clusters / most, 1 / (most * largest_share)
         return sum(log(max(factor, 1)) for factor in too_coarse + too_fine)
 
 

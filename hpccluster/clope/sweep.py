@@ -57,7 +57,7 @@ def sweep(
         trials = _dealt(fit, repulsions or LADDER, run)
     else:
         trials = (_try(rows, schedule, r, run, classes) for r in repulsions or LADDER)
-    return list(trials) if repulsions else _climb(trials)
+    return list(trials) if repulsions else _climb(trials, total)
 
 
 def choose_repulsion(
@@ -72,17 +72,17 @@ def choose_repulsion(
         max_clusters=max_clusters,
         max_passes=None if whole else SAMPLE_PASSES,
     )
-    trials = _climb(_dealt(fit, LADDER, run))
-    return best_trial(trials).repulsion, trials
+    trials = _climb(_dealt(fit, LADDER, run), len(sample))
+    return best_trial(trials, len(sample)).repulsion, trials
 
 
-def best_trial(trials: Sequence[Trial]) -> Trial:
+def best_trial(trials: Sequence[Trial], rows: int) -> Trial:
     """About the highest score if that is clear, or else the nearest to usable segments."""
     highest = max(trials, key=lambda trial: trial.score)
 
     def flaws(trial: Trial) -> tuple[float, ...]:
         if highest.score < CLEAR_SCORE:
-            shape = trial.clusters, trial.largest_share
+            shape = trial.clusters, trial.largest_share, rows
             return USABLE.distance(*shape), COMFORTABLE.distance(*shape), -trial.score
         # A few more clusters are purer and no harder to read, so naming them costs half.
         return trial.clusters > 1.4 * highest.clusters + 1, -trial.score - trial.entropy / 2
@@ -93,13 +93,13 @@ def best_trial(trials: Sequence[Trial]) -> Trial:
     return equals[len(equals) // 2]
 
 
-def _climb(trials: Iterator[Trial]) -> list[Trial]:
+def _climb(trials: Iterator[Trial], rows: int) -> list[Trial]:
     """Stops once two trials running, or one by far, have more clusters than the best, in vain."""
     tried: list[Trial] = []
     strikes = 0
     for trial in trials:
         tried.append(trial)
-        best = best_trial(tried)
+        best = best_trial(tried, rows)
         enough = 2 * best.clusters if best.score >= CLEAR_SCORE else USABLE.most
         rising = len(tried) < 2 or trial.score > tried[-2].score > 0
         strikes = strikes + 1 if trial.clusters > enough and not rising else 0

@@ -37,6 +37,14 @@ def test_the_four_diseases():
     assert by_class(public("soybean-small.data")).adjusted_rand == 1
 
 
+@pytest.mark.parametrize(
+    ("baskets", "labels"), [("ab abc acd de def", [0, 0, 0, 1, 1]), ("ab abc de df", [0, 0, 1, 1])]
+)
+def test_a_tiny_input_is_not_shattered(baskets, labels):
+    rows = rows_of([sorted(map("abcdef".index, basket)) for basket in baskets.split()])
+    assert fit(rows, "auto").labels.tolist() == labels
+
+
 def test_retail_gets_a_usable_number_of_clusters():
     assert 5 <= shape("retail.dat")[0] <= 50
 
