@@ -1,4 +1,4 @@
-"""Every path from small integers and indices to items gives the rows of the same texts."""
+"""Every path from typed columns to items gives the rows of the same texts."""
 
 import numpy as np
 import pyarrow as pa
@@ -37,3 +37,13 @@ def test_coded_columns(seed):
         {f"{name}={value}" for name, value in row.items() if value is not None}
         for row in table.to_pylist()
     ]
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_times_are_spelt_as_in_text(unit):
+    texts = ["2024-03-01", "2024-03-01 10:30:00", "2024-03-10"]
+    times = pa.array(texts).cast(pa.timestamp(unit))
+    dataset = from_table(
+        pa.table({"a": times, "b": times.dictionary_encode()}), ReadOptions(), Run()
+    )
+    assert sets_of(dataset) == [{f"a={text}", f"b={text}"} for text in texts]

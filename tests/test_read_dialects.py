@@ -151,6 +151,29 @@ def test_two_columns_of_order_lines_go_by_their_names(tmp_path):
     assert sets_of(read(path, format="long")) == [{"tea", "milk"}, {"jam"}]
 
 
+BASKETS = [["tea", "milk", "jam"], ["tea"], ["jam", "whole milk"]] * 8
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "question", "options"),
+    [
+        ("", '"{items}"', None, {}),
+        ("", "T{n},{items}", "--id 1", {"ids": ("1",)}),
+        ("no,cart\n", '{n},"{items}"', "--format baskets", {"format": "baskets", "ids": ("no",)}),
+        ("Item(s),Item 1,Item 2,Item 3\n", "{size},{items}", None, {"format": "baskets"}),
+        ("Item,Item.1,Item.2\n", "{items}", None, {"format": "baskets"}),
+        ("0,1,2\n", "{items}", None, {"format": "baskets"}),
+    ],
+)
+def test_baskets_as_they_are_exported(header, line, question, options, tmp_path):
+    lines = [line.format(n=n, size=len(b), items=",".join(b)) for n, b in enumerate(BASKETS)]
+    path = written(tmp_path, header + "\n".join(lines))
+    assert sets_of(read(path, **options)) == list(map(set, BASKETS))
+    if question:
+        with pytest.raises(InputError, match=question):
+            read(path)
+
+
 def test_a_title_above_baskets(tmp_path):
     baskets = "tea,café\njam\ntea,jam,cafe\u0301\njam,tea\n"
     dataset = read(written(tmp_path, "Till export for May\n\n" + baskets))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hpccluster.data.rows import offsets_of
 
@@ -45,6 +46,16 @@ def texts(strings: Iterable[str]) -> pa.Array:
     encoded = [string.encode(errors="replace") for string in strings]
     lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
     return texts_from(offsets_of(lengths), b"".join(encoded))
+
+
+def spelt(values: pa.Array) -> pa.Array:
+    """As text. A time is as short as a spreadsheet has it, whatever unit it was stored in."""
+    kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+    if not (pa.types.is_timestamp(kind) or pa.types.is_time(kind)):
+        return values.cast(TEXT)
+    coded = values.dictionary_encode()
+    short = pc.replace_substring_regex(coded.dictionary.cast(TEXT), r"( 00:00:00)?(\.0+)?$", "")
+    return short.take(coded.indices)
 
 
 def text(string: str) -> pa.Scalar:

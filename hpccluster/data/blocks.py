@@ -200,7 +200,7 @@ def _export(batch: pa.RecordBatch, slots: np.ndarray, origin: Origin) -> Exporte
     for place in unknown:
         column = columns[place]
         try:
-            columns[place] = column.cast(arrow.TEXT)
+            columns[place] = arrow.spelt(column)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise InputError(
                 f"{origin.name}: the column {quoted(names[place])} holds {column.type}, which is "

@@ -122,7 +122,9 @@ def settle_names(
         if not lacking or (may_lack and given & exact):
             return names
         if known.columns != default_names(len(known.columns)):
-            raise InputError(f"{source} lacks the column {listed(lacking)}")
+            raise InputError(
+                f"{source} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}"
+            )
     unlabelled = tuple(name for name in known.columns if name != known.class_column)
     for names in (known.columns, unlabelled, known.features):
         if len(names) == width:

@@ -50,7 +50,10 @@ class _Shape(NamedTuple):
 def read_memory(X: Any, options: ReadOptions, run: Run, schema: Schema | None = None) -> Dataset:
     """Collective: X is this rank's rows. A rank without rows may pass an empty list."""
     with run.group.together():
-        data = converted(X, (schema or options).format in ("table", "long"))
+        format = (schema or options).format
+        # A model of order lines takes baskets too.
+        are_sets = schema and isinstance(X, list) and X and isinstance(X[0], Set)
+        data = converted(X, format == "table" or (format == "long" and not are_sets))
         if options.format == "baskets" and isinstance(data, pa.Table):
             data = _padded_baskets(data)
     dataset = _encoded(data, options, run, schema)

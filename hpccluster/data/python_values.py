@@ -73,7 +73,7 @@ def mixed_texts(values: Any) -> pa.Array:
 
 def texts_of(values: pa.Array) -> pa.Array:
     """As the encoder spells them."""
-    texts = values.cast(arrow.TEXT)
+    texts = arrow.spelt(values)
     return pc.ascii_capitalize(texts) if pa.types.is_boolean(values.type) else texts
 
 

@@ -75,6 +75,7 @@ class TableText(TextSource):
 class BasketText(TextSource):
     # The position, from 0 or -1 for the last, of each column but the final one of items.
     fields: list[int] = field(default_factory=list)
+    listed: bool = False  # a cell holds several items, between commas
 
     def encode(self, piece: Chunk, encoder: Encoder) -> Iterator[Block]:
         check_text(piece, self.dialect)
@@ -87,6 +88,9 @@ class BasketText(TextSource):
             is_item[np.concatenate(places)] = False
             cells = cells.filter(arrow.to_arrow(is_item))
             offsets -= np.searchsorted(np.flatnonzero(~is_item), offsets)
+        if self.listed:
+            parts = pc.split_pattern(cells, ",")
+            cells, offsets = parts.values, arrow.to_numpy(parts.offsets)[offsets].astype(np.int64)
         baskets = pa.LargeListArray.from_arrays(arrow.to_arrow(offsets), cells)
         batch = pa.RecordBatch.from_arrays([*columns, baskets], list(self.columns))
         yield encoder.table(batch, self.columns, Origin(self.name, "line", piece.line))

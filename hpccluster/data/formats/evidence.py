@@ -85,6 +85,32 @@ def numbers_its_items(first: Sequence[str]) -> bool:
     return len(numbered) >= max(2, len(first) - 1)
 
 
+def counts_its_columns(first: Sequence[str], rest: Sample) -> bool:
+    """As in 0,1,2, which pandas writes above baskets of words."""
+    is_count = len(first) > 1 and list(first) == list(map(str, range(len(first))))
+    return is_count and bool(rest) and not any(cell.isdecimal() for row in rest for cell in row)
+
+
+def holds_lists(cells: Sequence[str]) -> bool:
+    """As in "tea,milk": parts that vary in number, and recur."""
+    lists = [[part.strip() for part in cell.split(",")] for cell in cells if cell]
+    parts = [part for some in lists for part in some]
+    varies = len(set(map(len, lists))) > 2 and len(parts) > 1.5 * len(lists)
+    return varies and len(set(parts)) < 0.7 * len(parts)
+
+
+def first_is_apart(rows: Sample) -> bool:
+    """Whether no value of the first field stands in another."""
+    return {row[0] for row in rows}.isdisjoint(cell for row in rows for cell in row[1:] if cell)
+
+
+def starts_with_ids(rows: Sample) -> bool:
+    """Whether each basket's first cell stands nowhere else, while the other cells recur."""
+    others = [cell for row in rows for cell in row[1:] if cell]
+    is_unique = len({row[0] for row in rows}) == len(rows) >= 20 and first_is_apart(rows)
+    return is_unique and 2 * len(set(others)) < len(others)
+
+
 def repeating_share(rows: Sample) -> float:
     """The share of rows that hold a value twice, as rows of codes do and baskets seldom."""
     filled = [[cell for cell in row if cell] for row in rows]

@@ -86,7 +86,9 @@ def _objects(chunk: Chunk, arrays: bool) -> tuple[list[dict[str, Any]], np.ndarr
         if not isinstance(value, list if arrays else dict):
             raise chunk.error(line, f"an {'array' if arrays else 'object'} is due, as on line 1")
         if arrays and any(isinstance(item, dict | list) for item in value):
-            raise chunk.error(line, "a basket holds texts or numbers. Write one row on each line")
+            raise chunk.error(
+                line, "an array of rows. Write one row on each line, as pandas does with lines=True"
+            )
         rows.append({ITEMS: value} if isinstance(value, list) else dict(_flattened(value, "")))
         lines.append(line)
     return rows, np.array(lines)

@@ -49,6 +49,8 @@ def _open(path: str, options: ReadOptions, known: Schema | None) -> Source:
         for mark, kind in _COLUMNAR.items():
             if start.startswith(mark):
                 return columnar.open_columnar(kind, file, options, known)
+        if start.startswith((b"\xfd7zXZ", b"7z\xbc\xaf")):
+            raise InputError(f"{file.name} is packed with xz or 7z. Unpack it, or use gzip or zstd")
         if start.startswith(_WORKBOOKS):
             from hpccluster.data.formats.workbook import sheet_as_csv
 

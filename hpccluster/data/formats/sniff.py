@@ -134,6 +134,12 @@ def _table(file: InputFile, preview: Preview, title: int, format: str) -> TableT
             width -= 1
     columns = settle_names(file.name, first[:width] if header else None, width, options, known)
     if not asked_format(options, known) and all(len(row) >= width for row in rows):
+        if width <= 2 and evidence.holds_lists([row[width - 1] for row in rows]):
+            raise preview.error(
+                title + header,
+                f"the cells of {quoted(columns[-1])} look like lists of items. Give --format "
+                f"baskets{' --header' * header}{' --id 1' * (width - 1)}, or --format table",
+            )
         found = evidence.till_question(columns, [row[:width] for row in rows])
         if found:
             raise preview.error(title + header + found[0], found[1])
@@ -145,18 +151,42 @@ def _baskets(file: InputFile, preview: Preview, title: int) -> BasketText:
     header = options.header
     if header is None:
         header = evidence.numbers_its_items(first) or named_in(first, options, None)
+        header = header or evidence.counts_its_columns(first, preview.rows[title + 1 :])
     # A model's class is not taken out of new baskets: it may be absent, and is no known item.
     remembered = (*known.ids, *known.ignored) if known and known.format == "baskets" else ()
     fields = [*(options.ids + options.ignore or remembered), options.class_column]
     names = options.names or (tuple(first) if header else ())
     positions = {field: _position(field, names) for field in filter(None, fields)}
+    rows, taken = preview.rows[title + header :], set(positions.values())
+    layout = _layout(file, preview, title if header else preview.lines_set_off(), header)
+    is_numbered = header and evidence.numbers_its_items(first)
+    if (
+        is_numbered
+        and not first[0][-1:].isdigit()
+        and 0 not in taken
+        and evidence.first_is_apart(rows)
+    ):
+        # As in Item(s),Item 1,Item 2, where the first field counts or names the others.
+        positions["1"] = 0
+        layout["remarks"].append(f"{quoted(first[0])} left out")
+    elif not (asked_format(options, known) or taken) and evidence.starts_with_ids(rows):
+        raise preview.error(
+            title + header,
+            f"each line starts with a text that stands nowhere else, like {quoted(rows[0][0])}. "
+            "Give --id 1 if it names the basket, or --format baskets if it is an item",
+        )
+    cells = [[cell for at, cell in enumerate(row) if cell and at not in taken] for row in rows]
+    is_one_cell = all(len(row) <= 1 for row in cells)
+    listed = is_one_cell and evidence.holds_lists([cell for row in cells for cell in row])
+    layout["remarks"] += ["each basket in one cell"] if listed else []
     return BasketText(
         format="baskets",
         columns=(*positions, ITEMS),
         item=ITEMS,
         fields=list(positions.values()),
+        listed=listed,
         marks=SPMF_MARKS if preview.is_spmf else (),
-        **_layout(file, preview, title if header else preview.lines_set_off(), header),
+        **layout,
     )
 
 

@@ -1,5 +1,6 @@
 """What all text formats share: each rank finds the records in its own part of the bytes."""
 
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -69,7 +70,7 @@ class TextSource(Source):
         if place <= self.start:
             return self.start
         stream.seek(place - 1)
-        while block := stream.read(SAMPLE_BYTES):
+        while block := stream.read(io.DEFAULT_BUFFER_SIZE):
             if found := block.find(self.dialect.newline) + 1:
                 return stream.tell() - len(block) + found
         return self.size

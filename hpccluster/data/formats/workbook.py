@@ -26,7 +26,9 @@ def sheet_as_csv(file: InputFile, asked: str | None) -> tuple[str, bytes]:
         ]
         filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     except CalamineError as error:
-        raise InputError(f"cannot read {file.name} as a workbook: {error}") from error
+        raise InputError(
+            f"cannot read {file.name} as a workbook ({error}). If it is a zip archive, unpack it"
+        ) from error
     if asked is not None and not names:
         raise InputError(
             f"{file.name} has no sheet {quoted(asked)}, only {listed(book.sheet_names)}"
