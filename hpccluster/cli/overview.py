@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from hpccluster.cli.terminal import aligned, duration, headline, ranks_by_threads, say, width_of
 from hpccluster.results.describe import describe
@@ -47,20 +48,24 @@ def show_written(folder: Path | None, names: list[str]) -> None:
 
 def show_clusters(summary: Summary, model: Model) -> None:
     sizes, rows = summary["cluster_sizes"], max(summary["rows"], 1)
-    shown = range(min(len(sizes), MOST_CLUSTERS))
+    # New rows need not fall into the model's largest clusters.
+    by_size = np.argsort(np.negative(sizes), kind="stable")[: np.count_nonzero(sizes)]
+    shown = np.sort(by_size[:MOST_CLUSTERS])
+    if not len(shown):
+        return
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH
     table = [["cluster", "rows", "share"]]
     table += [[str(k), f"{sizes[k]:,}", f"{sizes[k] / rows:.1%}"] for k in shown]
-    if "classes" in summary:
+    if "classes" in summary and shown[-1] < len(summary["classes"]["table"]):
         room = width - len(aligned(table)[0]) - len(ITEMS_HEAD) - 2
-        classes = _class_columns(summary["classes"], len(shown), room)
+        classes = _class_columns(summary["classes"], shown, room)
         table = [left + right for left, right in zip(table, classes, strict=True)]
     head, *lines = aligned(table)
     click.echo()
     click.secho(f"{head}  {ITEMS_HEAD}", bold=True)
     for line, described in zip(lines, describe(model, clusters=shown).to_pylist(), strict=True):
         click.echo(f"{line}  {_items(described, width - len(line) - 2)}")
-    if rest := sizes[len(shown) :]:
+    if rest := np.take(sizes, by_size[MOST_CLUSTERS:]).tolist():
         singles = f", {rest.count(1):,} of them alone" if 1 in rest else ""
         more = counted(len(rest), "more cluster")
         say(f"... and {more} with {counted(sum(rest), 'row')}{singles}")
@@ -105,9 +110,10 @@ def _items(described: dict[str, Any], room: int) -> str:
     return ", ".join(parts)
 
 
-def _class_columns(classes: dict[str, Any], n_clusters: int, room: int) -> list[list[str]]:
+def _class_columns(classes: dict[str, Any], shown: np.ndarray, room: int) -> list[list[str]]:
     """A column for each class or, if there is no room for that, each cluster's commonest."""
-    names, table = [shortened(name, 14) for name in classes["names"]], classes["table"][:n_clusters]
+    names = [shortened(name, 14) for name in classes["names"]]
+    table = [classes["table"][cluster] for cluster in shown]
     whole = [names, *([f"{count:,}" if count else "." for count in row] for row in table)]
     if len(names) < room and len(aligned(whole)[0]) <= room:
         return whole

@@ -49,18 +49,15 @@ def telling_items(
 
 
 def describe(
-    model: Model, top: int = TOP_ITEMS, clusters: range | None = None, threads: int = 1
+    model: Model, top: int = TOP_ITEMS, clusters: np.ndarray | None = None, threads: int = 1
 ) -> pa.Table:
-    """One row for each cluster, or for each of a run of them, as in clusters.csv."""
+    """One row for each cluster, or for each of the given ones, as in clusters.csv."""
     if top < 1:
         raise InputError(f"a description needs at least one item, not {top}")
     whole = model.core.counts
-    start, stop = (0, len(whole)) if clusters is None else (clusters.start, clusters.stop)
-    entries = slice(whole.held.offsets[start], whole.held.offsets[stop])
-    counts = ItemCounts(
-        whole.sizes[start:stop], whole.held.slice(start, stop), whole.counts[entries]
-    )
-    columns = {"cluster": np.arange(start, stop, dtype=np.int32), "size": counts.sizes}
+    chosen = (np.arange(len(whole)) if clusters is None else clusters).astype(np.int32)
+    counts = whole.take(chosen)
+    columns = {"cluster": chosen, "size": counts.sizes}
     if model.algorithm == "clope":
         occurrences = np.diff(offsets_of(counts.counts)[counts.held.offsets])
         width = counts.held.lengths

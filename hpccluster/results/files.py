@@ -56,7 +56,8 @@ def write_labels(path: Path, dataset: Dataset, labels: np.ndarray, group: Group)
 
 
 def write_clusters(path: Path, model: Model, group: Group) -> None:
-    mine = group.share(len(model.core.counts))
+    share = group.share(len(model.core.counts))
+    mine = np.arange(share.start, share.stop)
     write_csv(path, describe(model, clusters=mine, threads=group.threads), group)
 
 
