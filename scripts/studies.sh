@@ -7,7 +7,7 @@ scaling=("$1" -m hpccluster scaling) out=${2:-out-studies} shrink=${SHRINK:-1}
 for study in clope:10000000 cobweb:2000000; do
     algorithm=${study%:*} rows=${study#*:}
     "${scaling[@]}" strong $algorithm --rows $((rows / shrink)) \
-        --layouts 1x1,2x1,1x2,4x1,8x1,4x2,2x4,16x1 -o "$out/strong-$algorithm"
+        --layouts 1x1,2x1,1x2,8x1,4x2,2x4,16x1 -o "$out/strong-$algorithm"
     "${scaling[@]}" weak $algorithm --rows $((rows / 16 / shrink)) \
         --layouts 1x1,2x1,1x2,4x1,8x1 -o "$out/weak-$algorithm"
     "${scaling[@]}" project "$out/strong-$algorithm" "$out/weak-$algorithm"

@@ -122,7 +122,7 @@ def _speedup(axes: Axes, study: Study, points: list[Point]) -> None:
             law, curve = "Gustafson", scale - serial * (scale - 1)
         axes.plot(scale * cores[0], curve, "--", label=f"{law}, {serial:.1%} serial", **GUIDE)
     axes.set_yscale("log", base=2)
-    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:.{6 if value >= 1 else 2}g}")
     title = "Speed-up" if study.kind == "strong" else "Scaled speed-up"
     _finish(axes, f"{title} over {points[0].layout}", "", cores)
 
