@@ -42,7 +42,8 @@ function sweepSection({ sweep, repulsion }) {
     x: trial.repulsion, y: trial.score, chosen: trial.repulsion === repulsion,
     tip: `r = ${fine(trial.repulsion)}: ${counted(trial.clusters, "cluster")}, the largest with ${percent(trial.largest_share)}`,
   }));
-  return section("sweep", "Choice of r", `Tried on a sample of the rows; r = ${fine(repulsion)} was kept.`,
+  return section("sweep", "Choice of r",
+    `Tried on a sample of the rows; r = ${fine(repulsion)} was kept, by its score and its clusters' number and sizes.`,
     chart(points, { xLabel: "repulsion r", yLabel: "score", integers: false }));
 }
 
