@@ -420,6 +420,7 @@ cdef class Dictionaries:
         result = np.empty(n + 1, np.uint32)
         cdef uint32_t[::1] codes = result
         self.runs += 1
+        self.all[slot].cells += n
         with nogil:
             enter_column(
                 self.all + slot, cells.schema.children[0], cells.array.children[0],

@@ -134,8 +134,8 @@ cdef inline int64_t code_of_key(
         at = (at + 1) & d.mask
     code = append(d, text, length, count)
     d.slots[at].key, d.slots[at].code = key, code
-    # Small tables stay emptier, since a collision costs a mispredicted branch.
-    if <uint64_t>d.n * (2 if d.n < 4 or d.n > 2048 else 8) > d.mask:
+    # Small, busy tables stay emptier, since a collision costs a mispredicted branch.
+    if <uint64_t>d.n * (8 if 4 <= d.n <= min(2048, d.cells // 8) else 2) > d.mask:
         grow_slots(d)
     return code
 

@@ -18,7 +18,10 @@ def sorted_distinct(column_of: np.ndarray, values: pa.Array) -> tuple[np.ndarray
     place = np.empty(len(order), np.int64)
     place[order] = np.arange(len(order))
     keys = column_of.astype(np.int64) << 32 | place[arrow.to_numpy(coded.indices)]
-    _, chosen, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    # Asking np.unique for the places would force a slower, stable sort.
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    chosen = np.empty(len(distinct), np.int64)
+    chosen[numbers] = np.arange(len(keys))
     return chosen, numbers.astype(np.int32)
 
 
