@@ -9,7 +9,8 @@ import time
 from typing import Any
 
 SLOW_YIELD_SECONDS = 1e-3
-NAP_SECONDS = 2e-5
+# A nap is a share of the wait so far, since each waking disturbs the ranks that work.
+NAP_SHARE, SHORTEST_NAP, LONGEST_NAP = 1 / 8, 2e-5, 2e-3
 NAPPING_SECONDS = 0.1
 
 
@@ -20,10 +21,11 @@ class Waiter:
         self._naps_until = 0.0
 
     def wait(self, request: Any) -> None:
+        start = time.monotonic()
         while not request.Test():
             now = time.monotonic()
             if now < self._naps_until:
-                time.sleep(NAP_SECONDS)
+                time.sleep(min(max(NAP_SHARE * (now - start), SHORTEST_NAP), LONGEST_NAP))
                 continue
             os.sched_yield()
             if time.monotonic() - now > SLOW_YIELD_SECONDS:
