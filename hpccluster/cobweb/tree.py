@@ -97,8 +97,16 @@ class Tree:
         return replace(self, contents=self.contents.renumbered(new_number, n_items))
 
     def seed(self) -> Seed:
-        grouped = rows_kernel.group_by(self.holder, len(self), 1)
-        return Seed(self.records, *rows_kernel.count_sparse(self.contents, self.weights, *grouped))
+        order, starts = rows_kernel.group_by(self.holder, len(self), 1)
+        if self.weights is not None:
+            sums = rows_kernel.count_sparse(self.contents, self.weights, order, starts)
+            return Seed(self.records, *sums)
+        # A leaf's rows are all equal, so one stands for them.
+        leaves = np.flatnonzero(np.diff(starts))
+        held, lengths = self.contents.take(order[starts[leaves]]), np.zeros(len(self), np.int32)
+        lengths[leaves] = held.lengths
+        items = held.items.astype(np.uint32)
+        return Seed(self.records, offsets_of(lengths), items, np.repeat(self.size, lengths))
 
     def children(self, node: int) -> np.ndarray:
         """Largest first."""

@@ -8,7 +8,7 @@ from hpccluster.data.rows import Rows, item_dtype
 from hpccluster.errors import InputError
 from hpccluster.parallel.group import Group
 from tests.clope.samples import fit, outcome
-from tests.cobweb.samples import rows_of
+from tests.cobweb.samples import Kept, rows_of
 
 both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
 
@@ -77,3 +77,13 @@ def test_threads_change_nothing(repulsion, made):
     threaded = fit(rows, repulsion, group=Group(threads=2))
     assert made[-1].threaded_rounds
     assert outcome(threaded) == outcome(fit(rows, repulsion))
+
+
+def test_a_long_exact_pass_can_be_interrupted_and_resumed():
+    rows = table_of(np.random.default_rng(0).integers(0, 5, (40_000, 24)) + 5 * np.arange(24))
+    kept = Kept(Group())
+    expected = fit(rows, 4, "exact", checkpoints=kept, max_passes=1)
+    midway = kept.states[0]
+    assert 0 < midway.values["stage"]["turn"] < len(rows)
+    resumed = fit(rows, 4, "exact", checkpoints=Kept(Group(), midway), max_passes=1)
+    assert np.array_equal(resumed.labels, expected.labels)
