@@ -30,7 +30,7 @@ if only := os.environ.get("HPCCLUSTER_SIMD"):
     VARIANTS = {only: VARIANTS[only]}
 
 SANITIZE = ["-fsanitize=address"] if CHECKED else []
-OPTIMISE = ["-O3", "-g0", "-finline-limit=3000"]
+OPTIMISE = ["-O3", "-g0"]
 if CHECKED:
     OPTIMISE = ["-O1", "-g", "-fno-omit-frame-pointer", "-w"]
 # A fused multiply-add rounds differently, so labels would depend on the processor.
@@ -73,7 +73,11 @@ def variants_of(kernel: Extension) -> list[Extension]:
             copy.write_text(code)
         Path(*PACKAGE.split("."), variant).mkdir(exist_ok=True)
         extensions.append(
-            Extension(f"{PACKAGE}.{variant}.{name}", [str(copy)], extra_compile_args=flags)
+            Extension(
+                f"{PACKAGE}.{variant}.{name}",
+                [str(copy)],
+                extra_compile_args=flags + kernel.extra_compile_args,
+            )
         )
     return extensions
 

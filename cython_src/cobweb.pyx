@@ -1,4 +1,6 @@
 # vector-variants
+# The vectors here are explicit, and the compiler's own only slow the loops over a few children.
+# distutils: extra_compile_args = -fno-tree-vectorize --param=max-inline-insns-single=2500
 """COBWEB: growing one tree, growing many subtrees, and routing rows. See docs/cobweb.md."""
 
 import numpy as np
@@ -24,7 +26,7 @@ from cobweb_search cimport Search, rows_abreast, start_search
 from cobweb_subtree cimport Forest, grow_subtree
 from cobweb_team cimport Sum, Team, catch_up
 from common cimport (
-    RowsView, prefetch, row_items, row_length, threads_for, view_rows
+    RowsView, prefetch, threads_for, view_rows
 )
 
 cdef enum:
@@ -120,11 +122,9 @@ cdef class Grower(Workspace):
         rare_array = np.empty(len(rows.items) + 1, np.uint32)
         cdef int32_t[::1] counts = counts_array
         cdef uint32_t[::1] rare = rare_array
-        cdef uint32_t[:, ::1] held = np.empty((threads, rows.longest + 16), np.uint32)
         for i in prange(view.n_rows, nogil=True, num_threads=threads):
             counts[i] = pack_row(
-                &tree.items, row_items(&view, i, &held[threadid(), 0]), row_length(&view, i),
-                width, &bits[i, 0], &rare[view.offsets[i]]
+                &tree.items, &view, i, width, &bits[i, 0], &rare[view.offsets[i]]
             ).n_rare
         cdef int64_t j, n_rare = 0
         for i in range(view.n_rows):

@@ -162,8 +162,9 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     prefetch_children(tree, a)
     cdef double gain = search.gains[best]
     cdef double values = search.values if node.n_listed == k else sum_of_values(tree, node)
-    cdef double base = values - node.value, tolerance = 1e-12 * (values + node.value) / k
-    cdef double joining = (base + gain) * (1.0 / k), alone = (base + row.length) / (k + 1)
+    cdef double base = values - node.value, per_child = 1.0 / k
+    cdef double tolerance = 1e-12 * (values + node.value) * per_child
+    cdef double joining = (base + gain) * per_child, alone = (base + row.length) / (k + 1)
     cdef double merging = -INFINITY, splitting = -INFINITY
     if a.n_children:
         splitting = (values - a.value + a.children_value - descent.value_before) * node.size / (

@@ -2,9 +2,11 @@
 # a list of the leaves that hold them. The choice changes only the speed, never a result.
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memset
+
+from common cimport RowsView, item_t, row_length
 
 cdef enum:
     RARE = 0
@@ -124,9 +126,9 @@ cdef inline void choose_common(
         items.code[items.present[i]] = i + 1
 
 
-cdef inline Row pack_row(
+cdef inline Row pack_items(
     const Items* items,
-    const uint32_t* held,
+    const item_t* held,
     int32_t length,
     int64_t width,
     uint64_t* bits,
@@ -145,3 +147,16 @@ cdef inline Row pack_row(
             rare[n_rare] = held[i]
             n_rare += 1
     return Row(bits, rare, n_rare, length, 0)
+
+
+cdef inline Row pack_row(
+    const Items* items, const RowsView* rows, int64_t row, int64_t width, uint64_t* bits,
+    uint32_t* rare
+) noexcept nogil:
+    cdef const uint8_t* held = rows.items + rows.offsets[row] * rows.item_bytes
+    cdef int32_t length = row_length(rows, row)
+    if rows.item_bytes == 1:
+        return pack_items(items, held, length, width, bits, rare)
+    if rows.item_bytes == 2:
+        return pack_items(items, <const uint16_t*>held, length, width, bits, rare)
+    return pack_items(items, <const uint32_t*>held, length, width, bits, rare)

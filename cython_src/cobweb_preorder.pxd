@@ -11,7 +11,7 @@ from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, make_counts, 
 from cobweb_planes cimport words_in
 from cobweb_products cimport common_product
 from cobweb_record cimport Record, Seed
-from common cimport trailing_zeros
+from common cimport prefetch, trailing_zeros
 
 
 cdef inline int64_t notice_seed(Items* items, Seed seed) noexcept nogil:
@@ -86,6 +86,7 @@ cdef inline int32_t export(Inserter* self, Record* records, int32_t* position) n
         written += 1
         count = all_children(tree, node, tree.stack)
         for i in range(count):
+            prefetch(tree.nodes[tree.stack[i]].listed)
             key, j = <int64_t>tree.nodes[tree.stack[i]].first << 32 | tree.stack[i], height + i
             while count <= 32 and j > height and stack[j - 1] < key:
                 stack[j] = stack[j - 1]

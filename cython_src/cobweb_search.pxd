@@ -7,7 +7,7 @@ from arena cimport allocate, allocate_zeros
 from cobweb_items cimport Entries, Row, pack_row
 from cobweb_nodes cimport FEW, NONE, Node, Tree, Twins
 from cobweb_planes cimport Counts, Shape, is_narrow, layers_for, overlap
-from common cimport RowsView, prefetch, row_items, row_length
+from common cimport RowsView, prefetch
 
 cdef enum:
     ABREAST = 8
@@ -25,7 +25,6 @@ cdef struct Search:
     int32_t* marked  # the nodes where `rare` is not zero
     int32_t n_marked
     int32_t* spare_nodes
-    uint32_t* items
     uint32_t* rare_items
     uint64_t* bits
 
@@ -43,7 +42,6 @@ cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) ex
     search.rare = <int64_t*>allocate_zeros(&tree.arena, 8 * nodes if tree.items.n_rare else 0)
     search.marked = <int32_t*>allocate(&tree.arena, 4 * nodes)
     search.spare_nodes = <int32_t*>allocate(&tree.arena, 4 * nodes)
-    search.items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.rare_items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width * ABREAST)
     search.n_marked = 0
@@ -55,8 +53,7 @@ cdef inline Row load_row(
     const Tree* tree, Search* search, const RowsView* rows, int64_t index, int64_t lane
 ) noexcept nogil:
     cdef int64_t width = tree.planes.shape.width
-    return pack_row(&tree.items, row_items(rows, index, search.items), row_length(rows, index),
-                    width, search.bits + lane * width, search.rare_items)
+    return pack_row(&tree.items, rows, index, width, search.bits + lane * width, search.rare_items)
 
 
 cdef inline void mark_rare(const Tree* tree, Search* search, const Row* row) noexcept nogil:

@@ -83,23 +83,6 @@ cdef inline uint32_t item_at(const RowsView* rows, int64_t entry) noexcept nogil
     return (<const uint32_t*>rows.items)[entry]
 
 
-cdef inline const uint32_t* row_items(
-    const RowsView* rows, int64_t row, uint32_t* scratch
-) noexcept nogil:
-    """The row's items in 32 bits. The scratch space must hold the longest row."""
-    cdef int64_t i, start = rows.offsets[row], length = row_length(rows, row)
-    cdef const uint8_t* narrow = rows.items + start * rows.item_bytes
-    if rows.item_bytes == 4:
-        return <const uint32_t*>narrow
-    if rows.item_bytes == 2:
-        for i in range(length):
-            scratch[i] = (<const uint16_t*>narrow)[i]
-    else:
-        for i in range(length):
-            scratch[i] = narrow[i]
-    return scratch
-
-
 cdef inline int threads_for(int64_t work, int threads) noexcept nogil:
     """One thread unless the work, in steps of about a nanosecond, repays waking the others."""
     return threads if work >= 200000 else 1
