@@ -18,7 +18,7 @@ from cobweb_items cimport (
     FEW_ITEMS, Row, choose_common, close_items, notice, open_items, pack_row
 )
 from cobweb_nodes cimport Tree, start_tree
-from cobweb_planes cimport MAX_PLANES
+from cobweb_planes cimport MAX_PLANES, is_narrow
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, view_seed
 from cobweb_route cimport route
@@ -82,7 +82,8 @@ cdef class Grower(Workspace):
     cdef form_team(self, split, group):
         cdef Tree* tree = &self.inserter.tree
         cdef Team* team = &self.team
-        team.threads, team.rank, team.ranks = group.threads, group.rank, group.size
+        team.rank, team.ranks = group.rank, group.size
+        team.threads = 1 if is_narrow(&tree.planes.shape) else group.threads
         team.always = split == "always"
         team.splits_if_it_pays = split != "never" and group.size > 1
         team.capacity = tree.capacity + MAX_PLANES

@@ -41,7 +41,7 @@ class Group:
         # One for each thread, where they are to be pinned.
         self.cores: tuple[int, ...] = ()
         self.traffic = Traffic()
-        # Set, on all ranks or none, where ranks outnumber cores.
+        # Set, on all ranks or none, where ranks x threads outnumber cores.
         self.waiter: Waiter | None = None
         if self.size > 1:
             from mpi4py import MPI

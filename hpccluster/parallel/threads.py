@@ -28,7 +28,7 @@ def thread_budget(group: Group, asked: int | None, progress: Progress | None = N
     """`asked`, else OMP_NUM_THREADS, else a fair share of the allowed cores. Collective.
 
     All ranks get the same number, since their shares of the work are equal too. This also
-    settles the group's cores and, where ranks outnumber those, how it waits.
+    settles the group's cores and, where threads outnumber those, how it waits.
     """
     if asked is None:
         first_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -46,7 +46,7 @@ def thread_budget(group: Group, asked: int | None, progress: Progress | None = N
     place = sum(where == host for where, _ in ranks[: group.rank])
     group.cores = own_cores(cores, neighbours, place, threads)
     _, share, n_cores = min(wishes, key=lambda wish: wish[1])
-    group.waiter = Waiter() if share < 1 - 1e-9 else None
+    group.waiter = Waiter() if share < threads - 1e-9 else None
     if progress is not None and threads > share + 1e-9:
         progress.note(_crowding_note(group.size, threads, share, n_cores))
     return threads

@@ -1,4 +1,4 @@
-"""Waiting for a collective where ranks outnumber cores.
+"""Waiting for a collective where ranks x threads outnumber cores.
 
 MPI libraries yield the core as they wait. That is quickest among ranks, but beside any other busy
 process each yield gives away a whole time slice, and a collective takes ten milliseconds.

@@ -43,7 +43,7 @@ def test_every_rank_takes_part_in_split_decisions(group, kind, n_rows, growers):
     rows, group.threads = rows_of(random_sets(kind, 0, n_rows)), 2
     result = fit(shard(rows, group), group, split_candidates="always")
     assert 0 < result.split_decisions == growers[0].split_decisions
-    assert growers[0].usage["threaded_steps"]
+    assert bool(growers[0].usage["threaded_steps"]) == (kind == "wide")
     assert_same(result, fit(rows), group)
 
 
