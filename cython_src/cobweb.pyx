@@ -12,8 +12,8 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from arena cimport allocate, release
-from cobweb_hybrid cimport Flight, has_room, step
-from cobweb_insert cimport Descent, Inserter, begin, insert, start_inserter
+from cobweb_hybrid cimport Flight, land_all, take_off
+from cobweb_insert cimport Inserter, insert, start_inserter
 from cobweb_items cimport (
     FEW_ITEMS, Row, choose_common, close_items, notice, open_items, pack_row
 )
@@ -24,10 +24,8 @@ from cobweb_record cimport Record, Seed, view_seed
 from cobweb_route cimport route
 from cobweb_search cimport Search, rows_abreast, start_search
 from cobweb_subtree cimport Forest, grow_subtree
-from cobweb_team cimport Sum, Team, catch_up
-from common cimport (
-    RowsView, prefetch, threads_for, view_rows
-)
+from cobweb_team cimport Sum, Team
+from common cimport RowsView, prefetch, threads_for, view_rows
 
 cdef enum:
     LOOKAHEAD = 4
@@ -83,7 +81,9 @@ cdef class Grower(Workspace):
         cdef Tree* tree = &self.inserter.tree
         cdef Team* team = &self.team
         team.rank, team.ranks = group.rank, group.size
-        team.threads = 1 if is_narrow(&tree.planes.shape) else group.threads
+        # Steps take microseconds, and a thread without a core of its own is milliseconds late.
+        alone = is_narrow(&tree.planes.shape) or group.waiter is not None
+        team.threads = 1 if alone else group.threads
         team.always = split == "always"
         team.splits_if_it_pays = split != "never" and group.size > 1
         team.capacity = tree.capacity + MAX_PLANES
@@ -154,7 +154,8 @@ cdef class Grower(Workspace):
         cdef int64_t i, index, n = order.shape[0]
         cdef Flight flight
         cdef Row row
-        flight.count = 0
+        flight.count, flight.leaves = 0, &leaves[0]
+        flight.order, flight.first_turn = &order[0], first_turn
         with nogil:
             for i in range(n):
                 if i + LOOKAHEAD < n:
@@ -168,18 +169,11 @@ cdef class Grower(Workspace):
                 row = Row(&bits[index, 0], rare_items + rare_offsets[index],
                           rare_offsets[index + 1] - rare_offsets[index], lengths[index],
                           first_turn + i)
-                if inserter.tree.planes.team == NULL:
+                if inserter.tree.planes.team:
+                    take_off(inserter, &flight, row)
+                else:
                     leaves[index] = insert(inserter, row)
-                    continue
-                while not has_room(&inserter.tree, &flight):
-                    advance(inserter, &flight, &order[0] - first_turn, &leaves[0])
-                flight.descents[flight.count].row = row
-                begin(inserter, &flight.descents[flight.count])
-                flight.count += 1
-                land(&flight, &order[0] - first_turn, &leaves[0])
-            while flight.count:
-                advance(inserter, &flight, &order[0] - first_turn, &leaves[0])
-            catch_up(&inserter.tree.planes)
+            land_all(inserter, &flight)
 
     def export(self):
         """The records in preorder, and each node's place there, followed by a -1."""
@@ -189,27 +183,6 @@ cdef class Grower(Workspace):
         cdef Record[::1] records = records_array
         cdef int32_t[::1] position = position_array
         return records_array[:export(&self.inserter, &records[0], &position[0])], position_array
-
-
-cdef void land(Flight* flight, const int32_t* row_of_turn, int32_t* leaves) noexcept nogil:
-    cdef int i, flying = 0
-    cdef Descent* descent
-    for i in range(flight.count):
-        descent = &flight.descents[i]
-        if descent.done:
-            leaves[row_of_turn[descent.row.turn]] = descent.node
-        else:
-            flight.descents[flying] = descent[0]
-            flying += 1
-    flight.count = flying
-
-
-cdef int advance(
-    Inserter* inserter, Flight* flight, const int32_t* row_of_turn, int32_t* leaves
-) except -1 nogil:
-    step(inserter, flight)
-    land(flight, row_of_turn, leaves)
-    return 0
 
 
 cdef class Router(Workspace):

@@ -6,10 +6,11 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from cobweb_insert cimport Descent, Inserter, decide
+from cobweb_insert cimport Descent, Inserter, begin, decide
+from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Tree
 from cobweb_search cimport find_candidates, rank_candidates
-from cobweb_team cimport Sum, Team, sum_together
+from cobweb_team cimport Sum, Team, catch_up, sum_together
 
 cdef enum:
     MOST_IN_FLIGHT = 64
@@ -18,6 +19,10 @@ cdef struct Flight:
     Descent descents[MOST_IN_FLIGHT]  # earliest first
     int64_t start[MOST_IN_FLIGHT]  # of each one's sums in this step, or NONE
     int count
+    # The leaf of the row with turn t goes to leaves[order[t - first_turn]].
+    int32_t* leaves
+    const int32_t* order
+    int32_t first_turn
 
 
 cdef inline bint is_held_up(
@@ -38,6 +43,19 @@ cdef inline bint has_room(const Tree* tree, const Flight* flight) noexcept nogil
     if flight.count == 0 or tree.items.n_rare or flight.count == MOST_IN_FLIGHT:
         return flight.count == 0
     return flight.descents[flight.count - 1].node != tree.root
+
+
+cdef inline void land(Flight* flight) noexcept nogil:
+    cdef int i, flying = 0
+    cdef Descent* descent
+    for i in range(flight.count):
+        descent = &flight.descents[i]
+        if descent.done:
+            flight.leaves[flight.order[descent.row.turn - flight.first_turn]] = descent.node
+        else:
+            flight.descents[flying] = descent[0]
+            flying += 1
+    flight.count = flying
 
 
 cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
@@ -66,4 +84,22 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
             rank_candidates(tree, &self.search, &descent.row, True)
             decide(self, descent)
             team.split_decisions += dealt
+    land(flight)
+    return 0
+
+
+cdef inline int take_off(Inserter* self, Flight* flight, Row row) except -1 nogil:
+    while not has_room(&self.tree, flight):
+        step(self, flight)
+    flight.descents[flight.count].row = row
+    begin(self, &flight.descents[flight.count])
+    flight.count += 1
+    land(flight)
+    return 0
+
+
+cdef inline int land_all(Inserter* self, Flight* flight) except -1 nogil:
+    while flight.count:
+        step(self, flight)
+    catch_up(&self.tree.planes)
     return 0

@@ -33,7 +33,7 @@ from hpccluster.schedule import Schedule
     type=click.Choice(["auto", "always", "never"]),
     default="auto",
     help="Whether ranks share the k+3 candidates of each exact decision. Default: where it pays, "
-    "which is on thousands of columns.",
+    "which is on tens of thousands of columns.",
 )
 @common_options
 def command(**given: Any) -> None:
