@@ -1,4 +1,4 @@
-"""Numbers the keys and values of Python dicts, so that only distinct ones need converting."""
+"""Numbers the keys and values of Python collections, so that only distinct ones need converting."""
 
 import numpy as np
 
@@ -56,3 +56,20 @@ def number_cells(list rows, int64_t n_cells):
     if cell != n_cells:
         raise ValueError("the rows changed while they were read")
     return keys.found, key_array, values.found, value_array
+
+
+def number_members(list rows, int64_t n_cells):
+    """As number_cells, for the members of baskets."""
+    cdef Numbering members = Numbering()
+    result = np.empty(n_cells, np.int32)
+    cdef int32_t[::1] places = result
+    cdef int64_t cell = 0
+    for row in rows:
+        # A copy touches all members at once, so that their cache misses overlap.
+        for member in list(row):
+            if cell < n_cells:
+                places[cell] = members.place(member, type(member) is str or type(member) is int)
+            cell += 1
+    if cell != n_cells:
+        raise ValueError("the rows changed while they were read")
+    return members.found, result

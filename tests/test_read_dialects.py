@@ -174,6 +174,18 @@ def test_baskets_as_they_are_exported(header, line, question, options, tmp_path)
             read(path)
 
 
+def test_new_baskets_may_lack_the_ids_of_the_model(tmp_path):
+    named = delimited([f"T{n}", *basket] for n, basket in enumerate(BASKETS))
+    schema = read(written(tmp_path, named), ids=("1",)).schema
+    for content in (named, delimited(BASKETS)):
+        assert sets_of(read(written(tmp_path, content), schema=schema)) == list(map(set, BASKETS))
+
+
+def test_a_column_that_the_model_lacks_is_named(tmp_path):
+    schema = read(written(tmp_path, delimited(row[:3] for row in TABLE))).schema
+    assert "lacks them: kind" in read(written(tmp_path, CLEAN), schema=schema).notes[-1]
+
+
 def test_a_title_above_baskets(tmp_path):
     baskets = "tea,café\njam\ntea,jam,cafe\u0301\njam,tea\n"
     dataset = read(written(tmp_path, "Till export for May\n\n" + baskets))

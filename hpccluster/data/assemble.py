@@ -92,6 +92,8 @@ class Assembly:
         if not self.known:
             told += notes.column_notes(schema, self.findings)
             told += notes.value_notes(vocabulary, group.sum(counts), total)
+        elif schema.format == "table":
+            told += notes.extra_notes(schema, self.known)
         ids = beside.shown_ids(shard.ids, schema)
         cells = None if shard.cells is None else beside.cell_table(shard.cells, schema.columns)
         return Dataset(shard.rows, vocabulary, schema, ids, shard.classes, class_names, told, cells)

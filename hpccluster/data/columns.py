@@ -121,7 +121,9 @@ def settle_names(
         lacking = [name for name in needed if name not in given]
         if not lacking or (may_lack and given & exact):
             return names
-        if known.columns != default_names(len(known.columns)):
+        # pandas numbers the columns that have no names.
+        is_numbered = names == tuple(map(str, range(width)))
+        if known.columns != default_names(len(known.columns)) and not is_numbered:
             raise InputError(
                 f"{source} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}"
             )

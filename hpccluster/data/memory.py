@@ -16,8 +16,8 @@ from hpccluster.data.dataset import Dataset
 from hpccluster.data.dicts import Dicts
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.python_values import (
+    baskets_from,
     column_from,
-    flattened,
     is_collection,
     is_from,
     mixed_texts,
@@ -178,12 +178,12 @@ def _from_sequence(rows: list, lists_are_rows: bool = False) -> Converted:
         return Dicts(rows)
     if scalars := {kind for kind in types if not is_collection(kind)}:
         rows = _without_gaps(rows, scalars)
-    offsets, cells = flattened(rows)
     if not (lists_are_rows and rows):
-        return pa.LargeListArray.from_arrays(offsets, column_from(cells))
-    if np.ptp(np.diff(offsets)) or any(issubclass(kind, Set) for kind in types):
+        return baskets_from(rows)
+    if len(set(map(len, rows))) > 1 or any(issubclass(kind, Set) for kind in types):
         raise InputError("a table is expected here, so X's rows must be lists of equal length")
-    return _from_array(cells.reshape(len(rows), offsets[1]), lists_are_rows)
+    cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(rows[0]))
+    return _from_array(cells.reshape(len(rows), len(rows[0])), lists_are_rows)
 
 
 def _without_gaps(rows: list, scalars: set[type]) -> list:

@@ -64,6 +64,12 @@ def column_notes(schema: Schema, findings: Findings) -> list[str]:
     return [" ".join(parts)] if parts else []
 
 
+def extra_notes(schema: Schema, known: Schema) -> list[str]:
+    expected = {*known.columns, schema.class_column, *schema.ids}
+    extra = [name for name in schema.columns if name not in expected]
+    return [f"Left out, since the model lacks them: {listed(extra)}."] if extra else []
+
+
 def value_notes(vocabulary: Vocabulary, counts: np.ndarray, rows: int) -> list[str]:
     """Points out placeholders, and values that differ only in letter case."""
     notes, values = [], vocabulary.values

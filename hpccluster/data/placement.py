@@ -121,7 +121,8 @@ def _merged(shard: Shard, group: Group) -> Shard:
     assert shard.ids is not None
     coded = shard.ids.dictionary_encode()
     lines, starts = group_by(arrow.to_numpy(coded.indices), len(coded.dictionary), group.threads)
-    rows = shard.rows.take(lines, group.threads)
+    is_grouped = len(coded.dictionary) == len(lines)
+    rows = shard.rows if is_grouped else shard.rows.take(lines, group.threads)
     lengths, items = codes.make_sets(rows.offsets[starts], rows.items.astype(np.int32))
     merged = Rows(offsets_of(lengths), items.astype(item_dtype(rows.n_items)), rows.n_items)
     return shard.beside(merged, partial(_taken, lines[starts[:-1]]))

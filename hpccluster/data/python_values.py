@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence, Set
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ import pyarrow.compute as pc
 
 from hpccluster.data import arrow
 from hpccluster.data.rows import offsets_of
+from hpccluster.kernels.objects import number_members
 
+MAX_DICTIONARY = 2**17
 _NO_ARROW_TYPE = (pa.ArrowException, TypeError, OverflowError, UnicodeError)
 
 
@@ -85,7 +86,13 @@ def value_type(kind: pa.DataType) -> str | None:
     return "double" if pa.types.is_floating(kind) else "bool" if kind == pa.bool_() else None
 
 
-def flattened(rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets and members of collections."""
+def baskets_from(rows: list) -> pa.Array:
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    return offsets, np.fromiter(chain.from_iterable(rows), object, offsets[-1])
+    found, places = number_members(rows, offsets[-1])
+    members = column_from(np.fromiter(found, object, len(found)))
+    # Each block of rows pays for the whole of a dictionary, so a long one is undone.
+    if len(found) > MAX_DICTIONARY or pa.types.is_null(members.type):
+        members = members.take(arrow.to_arrow(places))
+    else:
+        members = pa.DictionaryArray.from_arrays(arrow.to_arrow(places), members, safe=False)
+    return pa.LargeListArray.from_arrays(arrow.to_arrow(offsets), members)

@@ -104,6 +104,12 @@ def first_is_apart(rows: Sample) -> bool:
     return {row[0] for row in rows}.isdisjoint(cell for row in rows for cell in row[1:] if cell)
 
 
+def starts_with_items(rows: Sample) -> bool:
+    """Whether many first cells are words that also stand later in a basket, as no id does."""
+    others = {cell for row in rows for cell in row[1:] if cell and not cell.isdecimal()}
+    return 4 * sum(row[0] in others for row in rows) > len(rows)
+
+
 def starts_with_ids(rows: Sample) -> bool:
     """Whether each basket's first cell stands nowhere else, while the other cells recur."""
     others = [cell for row in rows for cell in row[1:] if cell]

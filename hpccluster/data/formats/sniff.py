@@ -154,10 +154,13 @@ def _baskets(file: InputFile, preview: Preview, title: int) -> BasketText:
         header = header or evidence.counts_its_columns(first, preview.rows[title + 1 :])
     # A model's class is not taken out of new baskets: it may be absent, and is no known item.
     remembered = (*known.ids, *known.ignored) if known and known.format == "baskets" else ()
+    rows = preview.rows[title + header :]
+    lacks_ids = known and remembered == known.ids == ("1",) and evidence.starts_with_items(rows)
+    remembered = () if lacks_ids else remembered
     fields = [*(options.ids + options.ignore or remembered), options.class_column]
     names = options.names or (tuple(first) if header else ())
     positions = {field: _position(field, names) for field in filter(None, fields)}
-    rows, taken = preview.rows[title + header :], set(positions.values())
+    taken = set(positions.values())
     layout = _layout(file, preview, title if header else preview.lines_set_off(), header)
     is_numbered = header and evidence.numbers_its_items(first)
     if (
