@@ -65,8 +65,7 @@ def number_members(list rows, int64_t n_cells):
     cdef int32_t[::1] places = result
     cdef int64_t cell = 0
     for row in rows:
-        # A copy touches all members at once, so that their cache misses overlap.
-        for member in list(row):
+        for member in row:
             if cell < n_cells:
                 places[cell] = members.place(member, type(member) is str or type(member) is int)
             cell += 1

@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hpccluster import pipeline
@@ -54,7 +55,7 @@ def test_descriptions_follow_their_definition():
     rows = [dataset.vocabulary.names(dataset.rows.row(i)) for i in range(400)]
     overall = Counter(item for row in rows for item in row)
     described = describe(fitted.model, top=4).to_pylist()
-    assert describe(fitted.model, top=4, clusters=range(3, 9)).to_pylist() == described[3:9]
+    assert describe(fitted.model, top=4, clusters=np.arange(3, 9)).to_pylist() == described[3:9]
     for line in random.Random(0).sample(described, 15):
         members = [rows[i] for i in range(400) if fitted.labels[i] == line["cluster"]]
         counts = Counter(item for row in members for item in row)
