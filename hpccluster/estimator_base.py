@@ -16,10 +16,11 @@ from hpccluster.data.dataset import Dataset
 from hpccluster.data.memory import read_memory
 from hpccluster.data.options import DEFAULT_MISSING, ReadOptions
 from hpccluster.errors import InputError
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.parallel.threads import thread_budget
 from hpccluster.results.describe import TOP_ITEMS, describe
-from hpccluster.results.model_file import Model, save_model
+from hpccluster.results.model_file import save_model
 from hpccluster.run import Run
 from hpccluster.schedule import Order, Schedule, Strategy
 

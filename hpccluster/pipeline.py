@@ -19,8 +19,8 @@ from hpccluster.data.dataset import Dataset
 from hpccluster.data.rows import Rows
 from hpccluster.data.wording import listed, quoted
 from hpccluster.errors import InputError
+from hpccluster.model import Model
 from hpccluster.parallel.pinning import pinned
-from hpccluster.results.model_file import Model
 from hpccluster.run import Run
 from hpccluster.text import counted
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpccluster.parallel.group import Group
+from hpccluster.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,6 @@ class State:
     values: dict[str, Any]
     arrays: dict[str, np.ndarray]
     parts: dict[str, np.ndarray] = field(default_factory=dict)
-
-
-class Progress:
-    """Any rank may call these; only the root's calls are shown."""
-
-    def update(self, stage: str, done: float, total: float | None = None) -> None:
-        """Tells how far a stage has come."""
-
-    def note(self, text: str) -> None:
-        """Tells the user something once."""
 
 
 class Checkpoints:

@@ -7,10 +7,11 @@ import pytest
 
 from hpccluster.data.generate import Planted
 from hpccluster.parallel.group import Group
+from hpccluster.progress import Progress
 from hpccluster.results import checkpoints as module
 from hpccluster.results.checkpoints import CHECKPOINT_FILE, FolderCheckpoints
 from hpccluster.results.folder import ResultFolder
-from hpccluster.run import Progress, Run, State
+from hpccluster.run import Run, State
 from hpccluster.schedule import EXACT_ROWS
 from tests.support import cli, python, signalled
 

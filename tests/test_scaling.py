@@ -8,7 +8,8 @@ import pytest
 
 from hpccluster.data.generate import Planted
 from hpccluster.errors import Failure, InputError
-from hpccluster.run import Progress, Run
+from hpccluster.progress import Progress
+from hpccluster.run import Run
 from hpccluster.scaling import launchers, metrics
 from hpccluster.scaling.projection import Network, project
 from hpccluster.scaling.results import write_results

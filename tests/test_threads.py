@@ -6,7 +6,7 @@ from hpccluster.errors import InputError
 from hpccluster.parallel import threads
 from hpccluster.parallel.group import Group
 from hpccluster.parallel.threads import fair_share, thread_budget
-from hpccluster.run import Progress
+from hpccluster.progress import Progress
 from tests.support import python
 
 

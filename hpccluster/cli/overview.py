@@ -9,8 +9,8 @@ import click
 import numpy as np
 
 from hpccluster.cli.terminal import aligned, duration, headline, ranks_by_threads, say, width_of
+from hpccluster.model import Model
 from hpccluster.results.describe import describe
-from hpccluster.results.model_file import Model
 from hpccluster.schedule import EXACT_ROWS
 from hpccluster.text import counted, shortened
 

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-from hpccluster.run import Progress
+from hpccluster.progress import Progress
 from hpccluster.text import printable
 
 # Short work shows no progress at all.

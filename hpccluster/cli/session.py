@@ -8,7 +8,8 @@ from hpccluster.cli.progress import BarProgress, LogProgress
 from hpccluster.parallel.launch import world
 from hpccluster.parallel.pinning import pinned
 from hpccluster.parallel.threads import MAX_THREADS, thread_budget
-from hpccluster.run import Progress, Run
+from hpccluster.progress import Progress
+from hpccluster.run import Run
 
 threads_option = click.option(
     "--threads",

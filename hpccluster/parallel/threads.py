@@ -11,7 +11,7 @@ from hpccluster.kernels import HAS_OPENMP
 from hpccluster.parallel.group import Group
 from hpccluster.parallel.pinning import own_cores
 from hpccluster.parallel.waiting import Waiter
-from hpccluster.run import Progress
+from hpccluster.progress import Progress
 from hpccluster.text import counted
 
 MAX_THREADS = 1024

@@ -12,10 +12,11 @@ from hpccluster.data.dataset import Dataset
 from hpccluster.errors import InputError, StoppedAtCheckpoint
 from hpccluster.kernels import results as kernel
 from hpccluster.parallel.signals import stop_requested
+from hpccluster.progress import Progress
 from hpccluster.results.container import read_state, reading, write_state
 from hpccluster.results.folder import ResultFolder
 from hpccluster.results.shared_file import replacing
-from hpccluster.run import Checkpoints, Progress, State
+from hpccluster.run import Checkpoints, State
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 # Work goes on for at least this many times the cost of the last checkpoint: under 4% is lost.

@@ -10,7 +10,7 @@ from hpccluster.data.counts import ItemCounts
 from hpccluster.data.rows import offsets_of
 from hpccluster.errors import InputError
 from hpccluster.kernels import results as kernel
-from hpccluster.results.model_file import Model
+from hpccluster.model import Model
 
 TOP_ITEMS = 5
 

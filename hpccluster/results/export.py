@@ -16,9 +16,9 @@ from hpccluster.data import arrow
 from hpccluster.data.counts import ItemCounts
 from hpccluster.data.vocabulary import Vocabulary
 from hpccluster.errors import InputError
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.results.describe import item_totals, telling_items
-from hpccluster.results.model_file import Model
 from hpccluster.results.shared_file import replacing
 from hpccluster.text import counted, shortened
 

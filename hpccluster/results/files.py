@@ -13,12 +13,13 @@ from hpccluster.cobweb.infer import Inferred
 from hpccluster.data import arrow
 from hpccluster.data.dataset import Dataset
 from hpccluster.kernels.rows import group_by
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.pipeline import Fitted, imputed_cells
 from hpccluster.results.csv_file import write_csv
 from hpccluster.results.describe import describe
 from hpccluster.results.folder import ResultFolder
-from hpccluster.results.model_file import MODEL_FILE, Model, load_model, save_model
+from hpccluster.results.model_file import MODEL_FILE, load_model, save_model
 from hpccluster.results.shared_file import write_in_order
 
 LABELS, CLUSTERS, PATHS, SUMMARY = "labels.csv", "clusters.csv", "paths.csv", "summary.json"

@@ -1,6 +1,5 @@
-"""A fitted model with all that it needs to read new rows, and its file."""
+"""Saving and loading a model."""
 
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from hpccluster.cobweb.model import CobwebModel
 from hpccluster.data.schema import Schema
 from hpccluster.data.vocabulary import Vocabulary
 from hpccluster.errors import InputError
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.results.container import read_state, reading, write_state
 from hpccluster.results.shared_file import replacing
@@ -17,18 +17,6 @@ from hpccluster.run import State
 
 MODEL_FILE = "model.safetensors"
 CORES: dict[str, Any] = {"clope": ClopeModel, "cobweb": CobwebModel}
-
-
-@dataclass(frozen=True)
-class Model:
-    core: ClopeModel | CobwebModel
-    vocabulary: Vocabulary
-    schema: Schema
-    info: dict[str, Any]  # JSON: the options and scores of the fit
-
-    @property
-    def algorithm(self) -> str:
-        return "clope" if isinstance(self.core, ClopeModel) else "cobweb"
 
 
 def save_model(model: Model, path: str | PathLike, group: Group) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 from hpccluster import __version__
 from hpccluster.data.counts import cluster_sizes
 from hpccluster.data.dataset import Dataset
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.quality import ClassTable
 from hpccluster.results.meter import Meter
-from hpccluster.results.model_file import Model
 
 # The class table is cut to the largest clusters beyond this many cells.
 MAX_CLASS_CELLS = 100_000

@@ -18,9 +18,10 @@ from hpccluster.parallel.group import Group
 from hpccluster.parallel.launch import mpi_library
 from hpccluster.parallel.pinning import pinned
 from hpccluster.parallel.threads import thread_budget
+from hpccluster.progress import Progress
 from hpccluster.results.meter import Meter
 from hpccluster.results.summary import summarize
-from hpccluster.run import Progress, Run
+from hpccluster.run import Run
 from hpccluster.scaling.study import Layout, Record, Study
 from hpccluster.schedule import Schedule
 from hpccluster.text import counted

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from hpccluster.errors import Failure, InputError
-from hpccluster.run import Progress
+from hpccluster.progress import Progress
 from hpccluster.scaling import metrics, tables
 from hpccluster.scaling.study import RUNS_FILE, StudyFolder
 from hpccluster.text import counted

@@ -9,8 +9,8 @@ from hpccluster import __version__
 from hpccluster.cobweb.concepts import Largest
 from hpccluster.cobweb.model import CobwebModel
 from hpccluster.data.counts import ItemCounts
+from hpccluster.model import Model
 from hpccluster.results.describe import item_totals, telling_items
-from hpccluster.results.model_file import Model
 from hpccluster.text import counted, shortened
 
 Json = dict[str, Any]

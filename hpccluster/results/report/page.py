@@ -9,9 +9,10 @@ from string import Template
 from typing import Any
 
 from hpccluster.errors import InputError
+from hpccluster.model import Model
 from hpccluster.parallel.group import Group
 from hpccluster.results.files import REPORT, SUMMARY
-from hpccluster.results.model_file import Model, load_model
+from hpccluster.results.model_file import load_model
 from hpccluster.results.report.content import content_of
 from hpccluster.results.shared_file import replacing
 
