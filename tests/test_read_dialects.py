@@ -309,3 +309,11 @@ def test_public_files_need_only_their_class(name, label, format, rows, items):
         rows,
         items,
     )
+
+
+def test_new_baskets_are_not_split_inside_the_models_items(tmp_path):
+    new = written(tmp_path, "whole milk\nbrown bread\n", "new.txt")
+    spaced = read(written(tmp_path, "whole milk,tea\nbrown bread\ntea,jam,nuts\n")).schema
+    assert sets_of(read(new, schema=spaced)) == [{"whole milk"}, {"brown bread"}]
+    plain = read(written(tmp_path, "whole,milk\nbread\ntea,jam,nuts\n")).schema
+    assert sets_of(read(new, schema=plain)) == [{"whole", "milk"}, {"brown", "bread"}]

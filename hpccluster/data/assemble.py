@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hpccluster.data import beside, items, notes, placement
 from hpccluster.data.blocks import Encoder
@@ -124,7 +125,10 @@ class Assembly:
         if schema.format != "table":
             place = schema.columns.index(str(schema.item))
             feature_of = np.where(np.arange(len(schema.columns)) == place, 0, -1)
-            return items.agree(entries, (), items.one_column(place, schema.ignore_case)), feature_of
+            meanings = items.agree(entries, (), items.one_column(place, schema.ignore_case))
+            spaced = pc.any(pc.match_substring(meanings.vocabulary.values, " ")).as_py()
+            self.schema = replace(schema, spaced=bool(spaced))
+            return meanings, feature_of
         unsettled = settle_decimals(entries, source.separator, schema.decimal)
         if not self.known:
             self.schema, self.findings = settle_kinds(entries, schema, source, self.options)

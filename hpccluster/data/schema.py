@@ -42,6 +42,7 @@ class Schema:
     decimal: str | None = None
     flags: tuple[str, ...] = ()  # features whose false cells give no item
     verbatim: tuple[str, ...] = ()  # features in which 1.0 is not the same value as 1
+    spaced: bool = False  # whether some item of a basket holds a space
     types: dict[str, str] = field(default_factory=dict)  # of columns in memory; one of VALUE_TYPES
 
     def to_json(self) -> dict[str, Any]:
@@ -52,17 +53,14 @@ class Schema:
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """Raises ValueError or KeyError on damage."""
         _expect(stored, dict)
-        lists = ("columns", "features", "ids", "ignored", "missing")
+        lists = ("columns", "features", "ids", "ignored", "missing", "flags", "verbatim")
         values: dict[str, Any] = {key: _tuple_of(stored[key], str) for key in lists}
-        for key in ("flags", "verbatim"):
-            values[key] = _tuple_of(stored.get(key, ()), str)
-        values["decimal"] = _expect(stored.get("decimal"), str | None)
-        for key in ("header", "ignore_case"):
+        for key in ("header", "ignore_case", "spaced"):
             values[key] = _expect(stored[key], bool)
-        for key in ("format", "class_column", "item"):
+        for key in ("format", "class_column", "item", "decimal"):
             values[key] = _expect(stored[key], str | None)
         bins = {name: _bins_from(one) for name, one in _expect(stored["bins"], dict).items()}
-        values["types"] = _expect(stored.get("types", {}), dict)
+        values["types"] = _expect(stored["types"], dict)
         schema = cls(bins=bins, **values)
         roles = {schema.class_column, schema.item, *schema.ids, *schema.features} - {None}
         if not (

@@ -46,7 +46,11 @@ def sniff(file: InputFile, head: Head, options: ReadOptions, known: Schema | Non
         # As in SPMF. Among words, such lines may be baskets of hashtags or of user names.
         dialect = Dialect(" ", head.newline, comments=b"#%@")
     else:
-        dialect = Dialect(options.separator or find_separator(head, file.suffix), head.newline)
+        separator = options.separator or find_separator(head, file.suffix)
+        if separator == " " and not options.separator and known and known.spaced:
+            # Each line is then one item, such as "whole milk".
+            separator = ","
+        dialect = Dialect(separator, head.newline)
     records = dialect.split(head.chunk.data)
     if records.unclosed >= 0 and (head.is_all or not len(records)):
         raise head.chunk.error(records.unclosed, UNCLOSED)
