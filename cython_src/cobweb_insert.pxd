@@ -204,7 +204,7 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
         if node.n_listed < k:
             single_out(tree, node, child)
         taker = enter(self, descent, child, search.common[best], node.size)
-        if is_family(node):
+        if k > 2 and is_family(node):
             update_family(search, node, best)
         if tree.keeps_pairs:
             update_pairs(tree, search, self.common_of, parent, child, taker)

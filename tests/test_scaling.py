@@ -81,7 +81,8 @@ def test_a_weak_study_of_the_candidate_split_under_a_launcher(tmp_path):
     cli("scaling", "weak", "cobweb", "--grow", "columns", *sizes, "-o", tmp_path, ranks=2)
     one, two = runs_in(tmp_path)
     assert (one["columns"], two["columns"], two["rows"]) == ("300", "600", "60")
-    assert int(two["collectives"]) >= int(two["split_decisions"]) > 60
+    # Decisions share an Allreduce, but each of the 60 rows waits for one at the root.
+    assert min(int(two["collectives"]), int(two["split_decisions"])) > 60
 
 
 def test_a_weak_study_samples_a_file(tmp_path):

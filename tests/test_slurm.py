@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,8 @@ def test_a_hybrid_job_stops_requeues_and_resumes(cluster, work):
     wait_for(lambda: cluster.field(job, "Restarts") == "1")
     wait_for(lambda: cluster.field(job, "JobState") == "PENDING")
     assert (work / "my out" / "checkpoint.safetensors").exists()
+    # SLURM refuses a launch in the very second in which it revoked the last one's credential.
+    time.sleep(2)
     cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     assert "resuming from" in finish(cluster, job, work)
     assert cluster.field(job, "NumNodes") == "2"

@@ -38,7 +38,7 @@ def large(bench: Bench) -> Iterator[Figure]:
         name = f"{algorithm}, {planted.rows:,} rows"
         layouts = (ALONE, TWO_RANKS, TWO_THREADS, MANY_RANKS)
         one, ranks, threads, many = bench.in_turn(
-            *(partial(bench.summary, [*command, path], layout) for layout in layouts)
+            *(partial(bench.cold_summary, [*command, path], layout) for layout in layouts)
         )
         two = crowded(TWO_RANKS)
         yield ratio(f"{name}: 2 ranks", _total(one), _total(ranks), 1.75, oversubscribed=two)

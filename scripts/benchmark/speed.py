@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -12,7 +13,7 @@ from hpccluster.data.generate import Planted
 from hpccluster.data.rows import Rows, item_dtype
 from hpccluster.parallel.group import Group
 from scripts.benchmark import peers
-from scripts.benchmark.bench import ALGORITHMS, Bench, Job
+from scripts.benchmark.bench import ALGORITHMS, COMMANDS, Bench, Job
 from scripts.benchmark.figures import Figure, duration, ratio
 
 SHAPE_ROWS, SHAPE_COLUMNS = 200_000, 12
@@ -56,11 +57,19 @@ def growth(bench: Bench) -> Iterator[Figure]:
     """Ten times the rows: time per pass or tree"""
     large = bench.large_table()
     small = replace(large, rows=large.rows // 10)
-    for name, options in ALGORITHMS.items():
-        more, fewer = bench.fits(Job(large, options), Job(small, options))
+    for name, command in COMMANDS.items():
+        runs = bench.in_turn(
+            *(
+                partial(bench.cold_summary, [*command, bench.file_of(data)])
+                for data in (large, small)
+            )
+        )
+        more, fewer = (
+            median(r["seconds"]["fit"] / r.get("passes", 1) for r in own) for own in runs
+        )
         work = f"{name}, {small.rows:,} to {large.rows:,} rows"
-        clusters = f" ({fewer.clusters} and {more.clusters} clusters)"
-        yield ratio(work + clusters, more.per_pass, fewer.per_pass, at_most=13)
+        clusters = f" ({runs[1][0]['clusters']} and {runs[0][0]['clusters']} clusters)"
+        yield ratio(work + clusters, more, fewer, at_most=13)
 
 
 def shapes(bench: Bench) -> Iterator[Figure]:
