@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hpccluster.kernels.pages import streamed
+
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
@@ -70,8 +72,8 @@ def in_rounds(rows, int32_t[::1] turns, const int64_t[::1] edges, int threads):
     cdef int64_t[::1] guess = np.searchsorted(edges, np.arange(GUESSES) << shift, "right") - 1
     # Each part's rows and entries in each group; then where the next ones go.
     cdef int64_t[:, :, ::1] cursor = np.zeros((parts, n_groups + 8, 2), np.int64)
-    offsets_array, items_array = np.empty(n + 1, np.int64), np.empty_like(rows.items)
-    turns_array = np.empty(n, np.int32)
+    offsets_array, turns_array = streamed(n + 1, np.int64), streamed(n, np.int32)
+    items_array = streamed(len(rows.items), rows.items.dtype)
     starts_array = np.full(n_groups + 1, n, np.int64)
     cdef int64_t[::1] offsets = offsets_array, starts = starts_array
     cdef int32_t[::1] new_turns = turns_array
@@ -105,7 +107,7 @@ def in_rounds(rows, int32_t[::1] turns, const int64_t[::1] edges, int threads):
 
 def unplaced(int64_t n_rows, int threads):
     """The label -1 for each row."""
-    result = np.empty(n_rows, np.int32)
+    result = streamed(n_rows, np.int32)
     cdef int32_t[::1] labels = result
     cdef int64_t row
     for row in prange(n_rows, nogil=True, num_threads=threads_for(n_rows, threads)):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hpccluster.kernels.pages import streamed
+
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -48,7 +50,7 @@ cdef inline void prefetch_ahead(RowsView* view, const int32_t[::1] order, int64_
 
 def shuffled_turns(int64_t first, int64_t count, int64_t total, uint64_t seed, int threads):
     """Where positions first .. first + count go in a seeded permutation of range(total)."""
-    result = np.empty(count, np.int32)
+    result = streamed(count, np.int32)
     cdef int32_t[::1] turns = result
     cdef int step, bits = max(64 - leading_zeros(total | 1), 8)
     cdef uint64_t[SHUFFLE_ROUNDS] keys

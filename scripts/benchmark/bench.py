@@ -42,7 +42,7 @@ COMMANDS = {"CLOPE": ["clope", "-r", "2"], "COBWEB": ["cobweb"]}
 ALONE, TWO_RANKS, TWO_THREADS = Layout(1, 1), Layout(2, 1), Layout(1, 2)
 LARGE_ROWS = 5_000_000
 TIME_LIMIT = 300
-PAUSE_SECONDS = 4
+PAUSE_SECONDS = 3
 
 
 class Job(NamedTuple):
@@ -111,7 +111,7 @@ class Bench:
         return Timed(*json.loads(python(["-m", "scripts.benchmark.worker", path], job.layout)))
 
     def cold_summary(self, arguments: Sequence[Any], layout: Layout = ALONE) -> dict[str, Any]:
-        """After a pause: in a virtual machine, memory that the last run just freed is far faster."""
+        """After a pause: in a virtual machine, memory that was just freed is far faster."""
         time.sleep(PAUSE_SECONDS * min(self.scale, 1))
         return self.summary(arguments, layout)
 

@@ -57,15 +57,11 @@ def growth(bench: Bench) -> Iterator[Figure]:
     """Ten times the rows: time per pass or tree"""
     large = bench.large_table()
     small = replace(large, rows=large.rows // 10)
+    paths = bench.file_of(large), bench.file_of(small)
     for name, command in COMMANDS.items():
-        runs = bench.in_turn(
-            *(
-                partial(bench.cold_summary, [*command, bench.file_of(data)])
-                for data in (large, small)
-            )
-        )
+        runs = bench.in_turn(*(partial(bench.cold_summary, [*command, path]) for path in paths))
         more, fewer = (
-            median(r["seconds"]["fit"] / r.get("passes", 1) for r in own) for own in runs
+            median(run["seconds"]["fit"] / run.get("passes", 1) for run in own) for own in runs
         )
         work = f"{name}, {small.rows:,} to {large.rows:,} rows"
         clusters = f" ({runs[1][0]['clusters']} and {runs[0][0]['clusters']} clusters)"
