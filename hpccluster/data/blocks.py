@@ -6,6 +6,7 @@ What an entry means (an item, a bin, nothing) is settled when the whole input ha
 
 import mmap
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,7 +21,6 @@ from hpccluster.data.wording import quoted
 from hpccluster.errors import InputError
 from hpccluster.kernels import codes as kernel
 from hpccluster.kernels.cells import Dictionaries, Exported
-from hpccluster.kernels.pages import streamed
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 SLAB_BYTES = 2**24
@@ -150,9 +150,8 @@ class Encoder:
     def _grid(self, cells: Exported, slots: np.ndarray, n_rows: int) -> Grid:
         most = 4 * (n_rows + 3) * len(slots) + 1
         if len(self._free) < most:
-            # Room for the codes of several blocks.
             is_small = most < SLAB_BYTES // 8 and not self.blocks
-            self._free = streamed(most if is_small else max(most, SLAB_BYTES), np.uint8)
+            self._free = np.empty(most, np.uint8) if is_small else _slab(max(most, SLAB_BYTES))
         used, widths = self.dictionaries.grid(cells, slots, n_rows, self._free)
         codes, self._free = self._free[:used], self._free[used:]
         return Grid(slots, n_rows, codes, widths)
@@ -167,6 +166,14 @@ class Encoder:
         codes = self.dictionaries.run(_export(batch, np.zeros(1), origin), slot)
         codes = set_aside(codes, np.min_scalar_type(codes.max(initial=0)))
         return Ragged(set_aside(offsets, np.int64), slot, codes)
+
+
+def _slab(size: int) -> np.ndarray:
+    """Room for the codes of several blocks. Huge pages are mostly cheaper to touch."""
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
 
 
 def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:

@@ -7,7 +7,6 @@ from hpccluster.data.entries import Entries, Part
 from hpccluster.data.items import Meanings
 from hpccluster.data.rows import Rows, item_dtype, offsets_of
 from hpccluster.kernels import codes as kernel
-from hpccluster.kernels.pages import streamed
 
 
 def rows_of(entries: Entries, meanings: Meanings, feature_of: np.ndarray) -> Rows:
@@ -22,7 +21,7 @@ def rows_of(entries: Entries, meanings: Meanings, feature_of: np.ndarray) -> Row
     counted = group.map(lambda pair: writers[pair[0]].count(pair[1]), blocks)
     firsts = offsets_of(np.array([block.n_rows for _, block in blocks], np.int64))
     starts = offsets_of(np.array([total for total, _, _ in counted], np.int64))
-    offsets, items = streamed(int(firsts[-1]) + 1, np.int64), streamed(int(starts[-1]), dtype)
+    offsets, items = np.empty(firsts[-1] + 1, np.int64), np.empty(starts[-1], dtype)
     offsets[-1] = starts[-1]
 
     def write(index: int) -> None:
