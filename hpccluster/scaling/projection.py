@@ -2,8 +2,9 @@
 
 time = the busiest rank's CPU time + collectives x latency x log2(ranks) + bytes / bandwidth
 
-Each part is a sum of terms in the rows N and the ranks P, with weights that are not negative. None
-depends on having a core per rank, so oversubscribed runs count too. For CLOPE all are per pass.
+Each part is a sum of terms in the rows N and the ranks P, with weights that are not negative. For
+CLOPE all are per pass. Oversubscribed runs count too. Their ranks evict each other's caches, so
+they get a term of their own, which a projection leaves out.
 
 What limits scaling is the work that every rank repeats. Timings are too noisy to tell how it grows
 with N. But ranks can only repeat work on what they all know, so it is taken to be in proportion
@@ -15,7 +16,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -24,19 +25,29 @@ from hpccluster.errors import InputError
 from hpccluster.scaling.metrics import Line
 from hpccluster.scaling.tables import markdown
 
-TERMS: dict[str, Callable[[float, float, float], float]] = {
-    "1": lambda rows, ranks, shared: 1,
-    "N": lambda rows, ranks, shared: rows,
-    "log N": lambda rows, ranks, shared: math.log(rows),
-    "S": lambda rows, ranks, shared: shared,
-    "N/P": lambda rows, ranks, shared: rows / ranks,
-    "N/P log N": lambda rows, ranks, shared: rows / ranks * math.log(rows),
-    "N/P (1 - 1/P)": lambda rows, ranks, shared: rows / ranks * (1 - 1 / ranks),
+
+class Place(NamedTuple):
+    rows: float
+    ranks: float = 1
+    shared: float = 0
+    oversubscribed: bool = False
+
+
+CROWDING = "N/P log P (if oversubscribed)"
+TERMS: dict[str, Callable[[Place], float]] = {
+    "1": lambda at: 1,
+    "N": lambda at: at.rows,
+    "log N": lambda at: math.log(at.rows),
+    "S": lambda at: at.shared,
+    "N/P": lambda at: at.rows / at.ranks,
+    "N/P log N": lambda at: at.rows / at.ranks * math.log(at.rows),
+    "N/P (1 - 1/P)": lambda at: at.rows / at.ranks * (1 - 1 / at.ranks),
+    CROWDING: lambda at: at.oversubscribed * at.rows / at.ranks * math.log(at.ranks),
 }
 # In order of preference: a term is used only if the runs can tell it from those before it. So
 # from a single size, S is taken to grow in proportion to N, the worst case.
 SHARED_TERMS = ("N", "1", "log N")
-CPU_TERMS = ("N/P", "S", "N/P (1 - 1/P)", "N/P log N")
+CPU_TERMS = ("N/P", "S", "N/P (1 - 1/P)", "N/P log N", CROWDING)
 SENT_TERMS = ("N/P (1 - 1/P)", "S", "N/P")
 COLLECTIVE_TERMS = {"sharded": ("log N", "1"), "exact": ("N", "1")}
 
@@ -56,20 +67,24 @@ class Cost:
     ) -> "Cost":
         """Least squares of the relative errors, so that short runs count as much as long ones."""
         values = np.array([line[name] / (line["passes"] or 1) for line in lines])
-        places = [(x["rows"], x["ranks"], shared.at(x["rows"]) if shared else 0) for x in lines]
+        places = [
+            Place(x["rows"], x["ranks"], shared.at(x["rows"]) if shared else 0, x["oversubscribed"])
+            for x in lines
+        ]
         columns: dict[str, np.ndarray] = {}
         for term in terms:
-            column = np.array([TERMS[term](*place) for place in places]) / values
+            column = np.array([TERMS[term](place) for place in places]) / values
             trial = np.column_stack([*columns.values(), column])
-            if np.linalg.matrix_rank(trial / trial.max(0), 1e-6) > len(columns):
+            if column.any() and np.linalg.matrix_rank(trial / trial.max(0), 1e-6) > len(columns):
                 columns[term] = column
         matrix = np.column_stack(list(columns.values()))
         weights = nnls(matrix / matrix.max(0), np.ones(len(lines)))[0]
         weights = np.where(weights > 1e-9, weights / matrix.max(0), 0)
         return cls(dict(zip(columns, weights, strict=True)))
 
-    def at(self, rows: float, ranks: float = 1, shared: float = 0) -> float:
-        return sum(w * TERMS[term](rows, ranks, shared) for term, w in self.weights.items())
+    def at(self, *place: Any) -> float:
+        """Takes the fields of a Place."""
+        return sum(w * TERMS[term](Place(*place)) for term, w in self.weights.items())
 
     def __str__(self) -> str:
         used = [(term, weight) for term, weight in self.weights.items() if weight]
@@ -94,8 +109,8 @@ class CostModel:
             Cost.fit(parallel, "bytes_sent", SENT_TERMS, shared),
         )
 
-    def cpu_seconds(self, rows: float, ranks: int) -> float:
-        return self.cpu.at(rows, ranks, self.shared.at(rows))
+    def cpu_seconds(self, rows: float, ranks: int, oversubscribed: bool = False) -> float:
+        return self.cpu.at(rows, ranks, self.shared.at(rows), oversubscribed)
 
     def network_seconds(self, rows: float, ranks: int, network: Network) -> float:
         shared = self.shared.at(rows)
@@ -235,7 +250,7 @@ def _check(line: Line, lines: list[Line], network: Network) -> Check:
         rows,
         ranks,
         line["busiest_cpu_seconds"],
-        passes * model.cpu_seconds(rows, ranks),
+        passes * model.cpu_seconds(rows, ranks, line["oversubscribed"]),
         None if line["oversubscribed"] else line["fit_seconds"],
         passes * model.seconds(rows, ranks, network),
     )
