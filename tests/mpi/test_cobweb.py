@@ -41,6 +41,8 @@ def test_ranks_give_the_tree_of_one(group, kind, strategy, options):
 @pytest.mark.parametrize(("kind", "n_rows"), [("wide", 60), ("baskets", 60), ("table", 3)])
 def test_every_rank_takes_part_in_split_decisions(group, kind, n_rows, growers):
     rows, group.threads = rows_of(random_sets(kind, 0, n_rows)), 2
+    # As if each thread had a core; otherwise threads stay out.
+    group.waiter = None
     result = fit(shard(rows, group), group, split_candidates="always")
     assert 0 < result.split_decisions == growers[0].split_decisions
     assert bool(growers[0].usage["threaded_steps"]) == (kind == "wide")
