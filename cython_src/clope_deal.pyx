@@ -115,7 +115,7 @@ def unplaced(int64_t n_rows, int threads):
     return result
 
 
-def look_up(const int32_t[::1] table, const int32_t[::1] places, int32_t[::1] found, int threads):
+def gather(const int32_t[::1] table, const int32_t[::1] places, int32_t[::1] found, int threads):
     """found = table[places], where the place -1 gives -1. `found` may be `places`."""
     cdef int64_t i, n = places.shape[0]
     for i in prange(n, nogil=True, num_threads=threads_for(n, threads)):

@@ -38,7 +38,7 @@ cdef inline uint32_t code_at(const uint8_t* codes, int width, int64_t row) noexc
     return (<const uint16_t*>codes)[row] if width == 2 else (<const uint32_t*>codes)[row]
 
 
-def look_up(grid, const int64_t[::1] columns, const int64_t[::1] bases):
+def entries_of(grid, const int64_t[::1] columns, const int64_t[::1] bases):
     """bases[j] + code for each of the columns (first axis) and each row."""
     cdef const uint8_t[::1] packed = grid.codes
     cdef const uint8_t* codes = &packed[0] if packed.shape[0] else NULL

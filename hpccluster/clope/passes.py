@@ -110,5 +110,5 @@ def _publish(
     numbers[order] = np.arange(len(order))
     offsets, items, counts = clusters.histograms(order)
     held = Rows(offsets, items.astype(item_dtype(n_items), copy=False), n_items)
-    clope_deal.look_up(numbers, labels, labels, group.threads)
+    clope_deal.gather(numbers, labels, labels, group.threads)
     return ItemCounts(sizes[order], held, counts)

@@ -33,7 +33,7 @@ class _Strategy:
     def labels(self, final: bool = False) -> np.ndarray:
         """Of this rank's rows, in input order. The final ones take over the places' memory."""
         labels = self._places if final else np.empty_like(self._labels)
-        clope_deal.look_up(self._labels, self._places, labels, self._group.threads)
+        clope_deal.gather(self._labels, self._places, labels, self._group.threads)
         return labels
 
 

@@ -4,16 +4,13 @@ An encoder gives each column a slot, and numbers the distinct texts of each slot
 What an entry means (an item, a bin, nothing) is settled when the whole input has been seen.
 """
 
-import mmap
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import DTypeLike
 
 from hpccluster.data import arrow
 from hpccluster.data.rows import offsets_of
@@ -21,10 +18,11 @@ from hpccluster.data.wording import quoted
 from hpccluster.errors import InputError
 from hpccluster.kernels import codes as kernel
 from hpccluster.kernels.cells import Dictionaries, Exported
+from hpccluster.kernels.pages import set_aside, slab
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+# Room for the codes of several blocks.
 SLAB_BYTES = 2**24
-_OWN_PAGES = mmap.MAP_PRIVATE | getattr(mmap, "MAP_POPULATE", 0)
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Block:
         place[-1] = -1
         if grid := self.grid:
             chosen = np.flatnonzero(place[grid.slots] >= 0)
-            found[place[grid.slots[chosen]]] = kernel.look_up(grid, chosen, firsts[grid.slots])
+            found[place[grid.slots[chosen]]] = kernel.entries_of(grid, chosen, firsts[grid.slots])
         if (ragged := self.ragged) and ragged.omitted:
             all_slots, codes = ragged.omitted
             chosen = place[all_slots] >= 0
@@ -99,12 +97,18 @@ class Encoder:
         self.wanted, self.item = wanted, item
         self.slot_of: dict[str, int] = {}
         self.blocks: list[Block] = []
-        self._free = np.empty(0, np.uint8)
+        self._free = self._scratch = np.empty(0, np.uint8)
         self._latest: tuple[tuple[str, ...], np.ndarray] = ((), np.empty(0, np.int32))
 
     @cached_property
     def dictionaries(self) -> Dictionaries:
         return Dictionaries()
+
+    def scratch(self, size: int) -> np.ndarray:
+        """The same bytes for each piece. malloc would return them, and they would fault again."""
+        if len(self._scratch) < size:
+            self._scratch = np.empty(size + size // 8, np.uint8)
+        return self._scratch
 
     def slots(self, columns: tuple[str, ...]) -> np.ndarray:
         if columns is not self._latest[0] and columns != self._latest[0]:
@@ -151,7 +155,7 @@ class Encoder:
         most = 4 * (n_rows + 3) * len(slots) + 1
         if len(self._free) < most:
             is_small = most < SLAB_BYTES // 8 and not self.blocks
-            self._free = np.empty(most, np.uint8) if is_small else _slab(max(most, SLAB_BYTES))
+            self._free = np.empty(most, np.uint8) if is_small else slab(max(most, SLAB_BYTES))
         used, widths = self.dictionaries.grid(cells, slots, n_rows, self._free)
         codes, self._free = self._free[:used], self._free[used:]
         return Grid(slots, n_rows, codes, widths)
@@ -166,24 +170,6 @@ class Encoder:
         codes = self.dictionaries.run(_export(batch, np.zeros(1), origin), slot)
         codes = set_aside(codes, np.min_scalar_type(codes.max(initial=0)))
         return Ragged(set_aside(offsets, np.int64), slot, codes)
-
-
-def _slab(size: int) -> np.ndarray:
-    """Room for the codes of several blocks. Huge pages are mostly cheaper to touch."""
-    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, np.uint8)
-
-
-def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """A copy in pages of its own. On the heap, many blocks would stay resident once freed."""
-    size = len(values) * np.dtype(dtype).itemsize
-    if size < 16 * mmap.PAGESIZE:
-        return values.astype(dtype)
-    copy = np.frombuffer(mmap.mmap(-1, size, _OWN_PAGES), dtype)
-    copy[:] = values
-    return copy
 
 
 def is_list(kind: pa.DataType) -> bool:

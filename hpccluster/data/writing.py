@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from hpccluster.data.blocks import Block, Ragged, set_aside
+from hpccluster.data.blocks import Block, Ragged
 from hpccluster.data.entries import Entries, Part
 from hpccluster.data.items import Meanings
 from hpccluster.data.rows import Rows, item_dtype, offsets_of
 from hpccluster.kernels import codes as kernel
+from hpccluster.kernels.pages import set_aside
 
 
 def rows_of(entries: Entries, meanings: Meanings, feature_of: np.ndarray) -> Rows:

@@ -1,6 +1,7 @@
-"""Memory for the large arrays that a fit fills and reads from front to back."""
+"""Arrays in pages of their own, which go back to the system as soon as they are freed."""
 
 import mmap
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +11,7 @@ LARGE_BYTES = 2**25
 
 
 def streamed(count: int, dtype: DTypeLike) -> np.ndarray:
-    """Like np.empty, on the system's usual pages.
+    """Like np.empty, on the system's usual pages, for an array that is used from front to back.
 
     Huge ones gain such an array little, and in a virtual machine that returns free memory to its
     host, touching them first can cost four times as much.
@@ -18,7 +19,29 @@ def streamed(count: int, dtype: DTypeLike) -> np.ndarray:
     size = count * np.dtype(dtype).itemsize
     if size < LARGE_BYTES:
         return np.empty(count, dtype)
+    return np.frombuffer(_mapped(size), dtype)
+
+
+def slab(size: int) -> np.ndarray:
+    """Bytes to be cut into many arrays. Huge pages are mostly cheaper to touch."""
+    pages = _mapped(size)
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
+
+
+def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A copy, as one of many. On the heap, they would stay resident once freed."""
+    size = len(values) * np.dtype(dtype).itemsize
+    if size < 16 * mmap.PAGESIZE:
+        return values.astype(dtype)
+    copy = np.frombuffer(_mapped(size, getattr(mmap, "MAP_POPULATE", 0)), dtype)
+    copy[:] = values
+    return copy
+
+
+def _mapped(size: int, flags: int = 0) -> mmap.mmap:
     try:
-        return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), dtype)
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE | flags)
     except OSError:
         raise MemoryError(f"cannot allocate {size:,} bytes") from None
