@@ -1,6 +1,6 @@
-"""Finding records in delimited text, and splitting the ragged ones that pyarrow cannot read.
+"""Finding records in delimited text, and splitting them into cells.
 
-`roles` gives the part that each byte value plays: see hpccluster.data.dialect.
+`roles` gives the part that each byte value plays: see hpccluster.data.formats.dialect.
 """
 
 import numpy as np
@@ -70,25 +70,6 @@ def record_ends(bytes data, const uint8_t* roles, bint inside):
     return first, last, inside
 
 
-def is_regular(bytes data, const uint8_t* roles, uint8_t newline, bytes header):
-    """False if a line is blank or repeats the header, a quote follows a space, or a CR is alone."""
-    cdef const uint8_t* text = data
-    cdef const uint8_t* skipped = header
-    cdef int64_t i, at = 0, n = len(data), skipped_length = len(header)
-    cdef uint8_t odd = 0, line_feeds = newline == b"\n"
-    with nogil:
-        for i in range(n - 1):
-            odd |= (text[i] <= 32) & (text[i] != newline) & (text[i + 1] == b'"')
-            odd |= line_feeds & (text[i] == b"\r") & (text[i + 1] != b"\n")
-        while at < n and not odd:
-            odd = is_line(text, at, n, skipped, skipped_length)
-            while at < n and PLAIN < roles[text[at]] < NEWLINE:
-                at += 1
-            odd |= at == n or roles[text[at]] == NEWLINE
-            at = line_end(text, at, n, newline) + 1
-    return not odd
-
-
 cdef struct Cursor:
     int64_t at
     int64_t written
@@ -136,19 +117,21 @@ cdef inline bint unquote(
 
 def split(
     bytes data, const uint8_t* roles, uint8_t newline, bytes header, bytes comments,
-    bint escapes, bint multiline,
+    bint escapes, bint multiline, scratch,
 ):
     """Leaves out blank records, repeats of the header, and lines that start with a comment mark.
 
     Returns the cells' offsets and text; each record's first cell, line (from 0) and first byte;
     and the line of a quote that is not closed, where splitting stopped, or else -1.
+    The cells lie in the bytes that scratch(size) gives.
     """
     cdef const uint8_t* text = data
     cdef const uint8_t* skipped = header
     cdef const uint8_t* marks = comments
     cdef int64_t n = len(data), skipped_length = len(header), n_marks = len(comments)
     cdef int64_t most = count_byte(data, newline) + 2
-    offsets_array, out_array = np.empty(n + 2, np.int32), np.empty(n + 8, np.uint8)
+    room = scratch(4 * (n + 2) + n + 8)
+    offsets_array, out_array = room[:4 * (n + 2)].view(np.int32), room[4 * (n + 2):]
     records_array = np.zeros((3, most), np.int32)
     cdef int32_t[::1] offsets_view = offsets_array
     cdef uint8_t[::1] out_view = out_array

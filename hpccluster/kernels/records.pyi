@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from enum import IntEnum
 
 from numpy import ndarray
@@ -13,7 +14,6 @@ class Role(IntEnum):
 
 def count_byte(data: bytes, byte: int) -> int: ...
 def record_ends(data: bytes, roles: bytes, inside: bool) -> tuple[int, int, bool]: ...
-def is_regular(data: bytes, roles: bytes, newline: int, header: bytes) -> bool: ...
 def split(
     data: bytes,
     roles: bytes,
@@ -22,6 +22,7 @@ def split(
     comments: bytes,
     escapes: bool,
     multiline: bool,
+    scratch: Callable[[int], ndarray],
 ) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int]: ...
 def sparse_cells(
     data: bytes, starts: ndarray, firsts: ndarray, offsets: ndarray, cells: ndarray, width: int

@@ -33,7 +33,7 @@ class SparseArff(TextSource):
 
     def encode(self, piece: Chunk, encoder: Encoder) -> Iterator[Block]:
         check_text(piece, self.dialect)
-        records, width = self.dialect.records(piece), len(self.columns)
+        records, width = self.dialect.records(piece, encoder.scratch), len(self.columns)
         offsets, places, values, wrong = kernel.sparse_cells(
             piece.data, records.starts, records.offsets, *arrow.bytes_of(records.cells), width
         )
@@ -41,7 +41,7 @@ class SparseArff(TextSource):
             due = f"{width} values, or pairs of a rising index below that and a value"
             raise piece.error(records.lines[wrong], f"a row must have {due}")
         listed = offsets, places, arrow.take(records.cells, values)
-        origin = Origin(self.name, "line", piece.line, records.lines)
+        origin = Origin(self.name, "line", piece.line, records.steps)
         yield encoder.sparse(listed, self._omitted, self.columns, origin)
 
     def __post_init__(self) -> None:

@@ -1,7 +1,8 @@
 """How a text is cut into records and cells."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,10 @@ from hpccluster.data import arrow
 from hpccluster.errors import InputError
 from hpccluster.kernels import records as kernel
 from hpccluster.kernels.records import Role
+
+# Gives an array of at least so many bytes.
+Scratch = Callable[[int], np.ndarray]
+_fresh = partial(np.empty, dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Records:
     @property
     def widths(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    @property
+    def steps(self) -> np.ndarray | None:
+        """`lines`, to be kept; None if each record is one line."""
+        return None if not len(self) or self.lines[-1] == len(self) - 1 else self.lines.copy()
 
     def record(self, index: int, most: int | None = None) -> list[str]:
         first, stop = self.offsets[index : index + 2].tolist()
@@ -90,13 +100,7 @@ class Dialect:
         """If each line is one, even a last one without its line break."""
         return self.count_lines(data) + (not data.endswith(self.newline))
 
-    def suits_pyarrow(self, data: bytes) -> bool:
-        """Whether pyarrow's CSV reader, if it finds one row in each line, finds the right cells."""
-        if self.separator in ("", " ") or (self.arff and any(mark in data for mark in b"\"'%")):
-            return False
-        return kernel.is_regular(data, self.roles, ord(self.newline), self.header)
-
-    def split(self, data: bytes) -> Records:
+    def split(self, data: bytes, scratch: Scratch = _fresh) -> Records:
         offsets, text, cell_offsets, lines, starts, unclosed = kernel.split(
             data,
             self.roles,
@@ -105,11 +109,12 @@ class Dialect:
             self.comments,
             self.arff,
             self.multiline,
+            scratch,
         )
         return Records(arrow.texts_from(offsets, text), cell_offsets, lines, starts, unclosed)
 
-    def records(self, chunk: Chunk) -> Records:
-        records = self.split(chunk.data)
+    def records(self, chunk: Chunk, scratch: Scratch = _fresh) -> Records:
+        records = self.split(chunk.data, scratch)
         if records.unclosed >= 0:
             raise chunk.error(records.unclosed, UNCLOSED)
         return records

@@ -133,7 +133,7 @@ def chunks(
 ) -> Iterator[Chunk]:
     """The next `left` bytes of a stream that stands at the start of a record."""
     rest = b""
-    while block := stream.read(min(max(size, len(rest)), left)):
+    while block := stream.read(min(_to_line_end(stream, max(size, len(rest)), dialect), left)):
         left -= len(block)
         data = rest + block
         end = dialect.record_ends(data)[1]
@@ -145,6 +145,14 @@ def chunks(
             raise too_long(Chunk(name, line, rest))
     if rest:
         yield Chunk(name, line, rest)
+
+
+def _to_line_end(stream: BinaryIO, size: int, dialect: Dialect) -> int:
+    """In a plain file, a little more than `size`: a block of whole lines needs no copying."""
+    if not (isinstance(stream, io.BufferedReader) and stream.seekable()):
+        return size
+    beyond = os.pread(stream.fileno(), size // 64, stream.tell() + size)
+    return size + beyond.find(dialect.newline) + 1
 
 
 def too_long(chunk: Chunk) -> InputError:
