@@ -22,7 +22,7 @@ from hpccluster.kernels.pages import set_aside, slab
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 # Room for the codes of several blocks.
-SLAB_BYTES = 2**24
+SLAB_BYTES = 2**22
 
 
 @dataclass(frozen=True)
@@ -154,8 +154,8 @@ class Encoder:
     def _grid(self, cells: Exported, slots: np.ndarray, n_rows: int) -> Grid:
         most = 4 * (n_rows + 3) * len(slots) + 1
         if len(self._free) < most:
-            is_small = most < SLAB_BYTES // 8 and not self.blocks
-            self._free = np.empty(most, np.uint8) if is_small else slab(max(most, SLAB_BYTES))
+            is_small = most < SLAB_BYTES // 2 and not self.blocks
+            self._free = np.empty(most, np.uint8) if is_small else slab(max(most, SLAB_BYTES), most)
         used, widths = self.dictionaries.grid(cells, slots, n_rows, self._free)
         codes, self._free = self._free[:used], self._free[used:]
         return Grid(slots, n_rows, codes, widths)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 # Below this size, malloc can reuse memory that is already touched, which is cheaper still.
 LARGE_BYTES = 2**25
+HUGE_PAGE = 2**21
 
 
 def streamed(count: int, dtype: DTypeLike) -> np.ndarray:
@@ -17,17 +18,18 @@ def streamed(count: int, dtype: DTypeLike) -> np.ndarray:
     host, touching them first can cost four times as much.
     """
     size = count * np.dtype(dtype).itemsize
-    if size < LARGE_BYTES:
-        return np.empty(count, dtype)
-    return np.frombuffer(_mapped(size), dtype)
+    return np.empty(count, dtype) if size < LARGE_BYTES else np.frombuffer(_mapped(size), dtype)
 
 
-def slab(size: int) -> np.ndarray:
-    """Bytes to be cut into many arrays. Huge pages are mostly cheaper to touch."""
-    pages = _mapped(size)
+def slab(size: int, spare: int) -> np.ndarray:
+    """Bytes to be cut into many arrays, and spare ones, of which few will be used.
+
+    The first lie on huge pages, which are mostly cheaper to touch.
+    """
+    pages = _mapped(_whole_huge_pages(size) + _whole_huge_pages(spare))
     with suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, np.uint8)
+        pages.madvise(mmap.MADV_HUGEPAGE, 0, _whole_huge_pages(size))
+    return np.frombuffer(pages, np.uint8, _whole_huge_pages(size) + spare)
 
 
 def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
@@ -38,6 +40,10 @@ def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     copy = np.frombuffer(_mapped(size, getattr(mmap, "MAP_POPULATE", 0)), dtype)
     copy[:] = values
     return copy
+
+
+def _whole_huge_pages(size: int) -> int:
+    return size + -size % HUGE_PAGE
 
 
 def _mapped(size: int, flags: int = 0) -> mmap.mmap:
