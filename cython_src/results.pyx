@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from common cimport RowsView, item_at, mix, resize, row_length, threads_for, view_rows
+from common cimport RowsView, item_at, mix, prefetch, resize, row_length, threads_for, view_rows
 
 # Without offsets, one number a row. With them, a run of text or of numbers a row.
 cdef struct Column:
@@ -144,16 +144,24 @@ cdef inline uint64_t hash_of(const uint8_t* data, int64_t length, int64_t seed) 
     return mix(hashed ^ rest)
 
 
-def digest(rows, int64_t first, int threads):
-    """A sum of one hash per row and position, so that ranks can add theirs up."""
+def digest(rows, const int32_t[::1] places, int64_t first, int threads):
+    """A sum of one hash per row and position, so that ranks can add theirs up.
+
+    With `places`, the row of position i stands at places[i].
+    """
     cdef RowsView view = view_rows(rows)
-    cdef int64_t row
+    cdef int64_t i, row
     cdef uint64_t total = 0
+    cdef bint moved = places is not None
     threads = threads_for(view.offsets[view.n_rows], threads)
-    for row in prange(view.n_rows, nogil=True, num_threads=threads):
+    for i in prange(view.n_rows, nogil=True, num_threads=threads):
+        row = places[i] if moved else i
         total += hash_of(
             view.items + view.offsets[row] * view.item_bytes,
             row_length(&view, row) * view.item_bytes,
-            first + row,
+            first + i,
         )
+        if moved:
+            prefetch(view.items + view.offsets[row] * view.item_bytes + 128)
+            prefetch(view.offsets + row + 8)
     return total

@@ -8,7 +8,7 @@ from pathlib import Path
 from hpccluster import pipeline
 from hpccluster.cli import options, overview
 from hpccluster.cli.session import start_run, tell, threads_option
-from hpccluster.data.dataset import Dataset
+from hpccluster.data.dataset import Dataset, Reorderable
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
 from hpccluster.errors import InputError
@@ -61,6 +61,8 @@ def run_fit(job: FitJob, read_options: ReadOptions, fit_options: pipeline.Option
         with meter.phase("read"):
             dataset = read_files(job.inputs, read_options, run)
         tell(run, dataset.notes)
+        if fit_options.restarts == 1 and not resuming:
+            dataset = _reorderable(dataset)
         with meter.phase("fit"):
             if folder:
                 fitted = _fit_with_checkpoints(job, dataset, fit_options, run, folder, resuming)
@@ -78,6 +80,11 @@ def run_fit(job: FitJob, read_options: ReadOptions, fit_options: pipeline.Option
     if group.is_root:
         overview.show_fit(summary, fitted.model)
         overview.show_written(job.output, written)
+
+
+def _reorderable(dataset: Dataset) -> Dataset:
+    rows = dataset.rows
+    return replace(dataset, rows=Reorderable(rows.offsets, rows.items, rows.n_items))
 
 
 def _finds_checkpoint(job: FitJob, run: Run) -> bool:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hpccluster.data.dataset import Reorderable
 from hpccluster.data.rows import Rows
 from hpccluster.kernels import clope as kernel
 from hpccluster.kernels import clope_deal
@@ -63,18 +64,26 @@ class Sharded(_Strategy):
         self._later_edges = sorted({total * i // ROUNDS for i in range(ROUNDS + 1)})
         edges = sorted({*self._first_edges, *self._later_edges})
         self._places = schedule.turns(len(rows), group)
+        in_place = isinstance(rows, Reorderable)
         offsets, items, self._turns, starts = clope_deal.in_rounds(
-            rows, self._places, np.array(edges, np.int64), group.threads
+            rows, self._places, np.array(edges, np.int64), in_place, group.threads
         )
         self._rows = Rows(offsets, items, rows.n_items)
+        if isinstance(rows, Reorderable):
+            rows.note_order(offsets, self._places)
         self._row_at = dict(zip(edges, starts.tolist(), strict=True))
 
     def steps(self, turn: int, first_pass: bool) -> Steps:
         if first_pass and turn == 0:
             yield self._first_edges[0], self._insert_exactly(self._first_edges[0])
-        for start, stop in pairwise(self._first_edges if first_pass else self._later_edges):
-            if start >= turn:
-                yield stop, self._round(self._row_at[start], self._row_at[stop], first_pass)
+        edges = self._first_edges if first_pass else self._later_edges
+        moves = 0
+        for start, stop in pairwise([edge for edge in edges if edge >= turn]):
+            moves += self._round(self._row_at[start], self._row_at[stop], first_pass)
+            # A step costs a collective, so the short early rounds share one.
+            if stop - turn >= edges[-1] // ROUNDS or stop == edges[-1]:
+                yield stop, moves
+                turn, moves = stop, 0
 
     def _insert_exactly(self, count: int) -> int:
         own = self._row_at[count]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64
 
-from hpccluster.data.dataset import Dataset
+from hpccluster.data.dataset import Dataset, Reorderable
 from hpccluster.errors import InputError, StoppedAtCheckpoint
 from hpccluster.kernels import results as kernel
 from hpccluster.parallel.signals import stop_requested
@@ -78,7 +78,8 @@ class FolderCheckpoints(Checkpoints):
         """The same on any layout."""
         rows, group = self._dataset.rows, self.group
         first, total = group.locate(len(rows))
-        cells = group.sum(np.array([kernel.digest(rows, first, group.threads)], np.uint64))
+        places = rows.places if isinstance(rows, Reorderable) else None
+        cells = group.sum(np.array([kernel.digest(rows, places, first, group.threads)], np.uint64))
         digest = xxh3_64(cells.tobytes())
         for array in self._dataset.vocabulary.arrays().values():
             digest.update(array.tobytes())
