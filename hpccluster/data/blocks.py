@@ -21,8 +21,8 @@ from hpccluster.kernels.cells import Dictionaries, Exported
 from hpccluster.kernels.pages import set_aside, slab
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-# Room for the codes of several blocks.
-SLAB_BYTES = 2**22
+# Room for the codes of several blocks; little, so that the rows can soon take its place.
+SLAB_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Encoder:
     def _grid(self, cells: Exported, slots: np.ndarray, n_rows: int) -> Grid:
         most = 4 * (n_rows + 3) * len(slots) + 1
         if len(self._free) < most:
-            is_small = most < SLAB_BYTES // 2 and not self.blocks
+            is_small = most < SLAB_BYTES and not self.blocks
             self._free = np.empty(most, np.uint8) if is_small else slab(max(most, SLAB_BYTES), most)
         used, widths = self.dictionaries.grid(cells, slots, n_rows, self._free)
         codes, self._free = self._free[:used], self._free[used:]

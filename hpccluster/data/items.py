@@ -36,8 +36,10 @@ def agree(entries: Entries, columns: tuple[str, ...], pairs: Callable[[Page], Pa
     column_of = np.concatenate([np.empty(0, np.int32), *(some for some, _, _ in found)])
     values = arrow.joined([some for _, some, _ in found])
     vocabulary, numbers = Vocabulary.of(columns, column_of, values)
-    check_limit(int(group.each(len(vocabulary)).max()), MAX_ITEMS, "distinct items")
-    if group.size > 1:
+    sizes = group.each(len(vocabulary))
+    check_limit(int(sizes.max()), MAX_ITEMS, "distinct items")
+    # In a long table of categories, every rank has met every item.
+    if group.size > 1 and (np.ptp(sizes) or np.ptp(group.each(_fingerprint(vocabulary)))):
         vocabulary, shared = _united(vocabulary, group)
         numbers = shared[numbers]
         check_limit(len(vocabulary), MAX_ITEMS, "distinct items")
@@ -48,6 +50,10 @@ def agree(entries: Entries, columns: tuple[str, ...], pairs: Callable[[Page], Pa
         np.add.at(counts, mine, np.bincount(index, page.counts, len(mine)).astype(np.int64))
         first += len(some)
     return Meanings(vocabulary, entries.by_part(items), counts[:-1])
+
+
+def _fingerprint(vocabulary: Vocabulary) -> int:
+    return vocabulary.digest().intdigest() >> 1
 
 
 def _united(mine: Vocabulary, group: Group) -> tuple[Vocabulary, np.ndarray]:

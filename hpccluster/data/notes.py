@@ -73,7 +73,9 @@ def extra_notes(schema: Schema, known: Schema) -> list[str]:
 def value_notes(vocabulary: Vocabulary, counts: np.ndarray, rows: int) -> list[str]:
     """Points out placeholders, and values that differ only in letter case."""
     notes, values = [], vocabulary.values
-    lower = pc.utf8_lower(values)
+    # The first call of utf8_lower takes milliseconds to fill its tables.
+    is_ascii = arrow.bytes_of(values)[1].max(initial=0) < 128
+    lower = pc.ascii_lower(values) if is_ascii else pc.utf8_lower(values)
     suspect = arrow.to_numpy(pc.is_in(lower, arrow.texts(PLACEHOLDERS)))
     suspect = np.flatnonzero(suspect & (counts >= max(FREQUENT_SHARE * rows, 2)))
     if len(suspect):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_64
 
 from hpccluster.data import arrow
 from hpccluster.data.rows import Rows, item_dtype, offsets_of
@@ -92,6 +93,12 @@ class Vocabulary:
         arrays["item_offsets"], arrays["item_text"] = arrow.bytes_of(self.values)
         arrays["column_offsets"], arrays["column_text"] = arrow.bytes_of(arrow.texts(self.columns))
         return arrays
+
+    def digest(self, prefix: bytes = b"") -> xxh3_64:
+        digest = xxh3_64(prefix)
+        for array in self.arrays().values():
+            digest.update(array.tobytes())
+        return digest
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Vocabulary":

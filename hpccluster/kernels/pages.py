@@ -26,10 +26,13 @@ def slab(size: int, spare: int) -> np.ndarray:
 
     The first lie on huge pages, which are mostly cheaper to touch.
     """
-    pages = _mapped(_whole_huge_pages(size) + _whole_huge_pages(spare))
+    size += -size % HUGE_PAGE
+    pages = _mapped(HUGE_PAGE + size + spare)
+    whole = np.frombuffer(pages, np.uint8)
+    start = -whole.ctypes.data % HUGE_PAGE
     with suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE, 0, _whole_huge_pages(size))
-    return np.frombuffer(pages, np.uint8, _whole_huge_pages(size) + spare)
+        pages.madvise(mmap.MADV_HUGEPAGE, start, size)
+    return whole[start : start + size + spare]
 
 
 def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
@@ -40,10 +43,6 @@ def set_aside(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     copy = np.frombuffer(_mapped(size, getattr(mmap, "MAP_POPULATE", 0)), dtype)
     copy[:] = values
     return copy
-
-
-def _whole_huge_pages(size: int) -> int:
-    return size + -size % HUGE_PAGE
 
 
 def _mapped(size: int, flags: int = 0) -> mmap.mmap:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64
 
 from hpccluster.data.dataset import Dataset, Reorderable
 from hpccluster.errors import InputError, StoppedAtCheckpoint
@@ -80,9 +79,7 @@ class FolderCheckpoints(Checkpoints):
         first, total = group.locate(len(rows))
         places = rows.places if isinstance(rows, Reorderable) else None
         cells = group.sum(np.array([kernel.digest(rows, places, first, group.threads)], np.uint64))
-        digest = xxh3_64(cells.tobytes())
-        for array in self._dataset.vocabulary.arrays().values():
-            digest.update(array.tobytes())
+        digest = self._dataset.vocabulary.digest(cells.tobytes())
         return {"rows": total, "digest": digest.hexdigest()}
 
     def _refusal(self, cause: str) -> str:

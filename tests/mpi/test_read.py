@@ -10,13 +10,13 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from hpccluster.data import bins
+from hpccluster.data import bins, items
 from hpccluster.data.formats import batches, text
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import from_table
 from hpccluster.errors import InputError
 from hpccluster.run import Run
-from tests.reading import contents, read
+from tests.reading import contents, read, sets_of
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -85,6 +85,17 @@ def test_ranks_and_threads_read_what_one_does(names, folder, group):
         assert (shared.notes, shared.schema) == (alone.notes, alone.schema)
         assert len(shared.rows) < len(alone.rows)
         assert contents(alone)[0] == contents(read(folder / "all.csv", **options))[0]
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_only_unlike_vocabularies_are_merged(alike, group, monkeypatch):
+    merges, united = [], items._united
+    monkeypatch.setattr(items, "_united", lambda *given: merges.append(1) or united(*given))
+    own = "tea" if alike else f"tea{group.rank}"
+    found = from_table(pa.table({"a": ["jam", own]}), ReadOptions(), Run(group))
+    assert sets_of(found) == [{"a=jam"}, {f"a={own}"}]
+    assert len(found.vocabulary) == (2 if alike else 1 + group.size)
+    assert bool(merges) == (not alike and group.size > 1)
 
 
 def test_more_ranks_than_rows(folder, group):
