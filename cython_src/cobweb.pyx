@@ -13,11 +13,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from arena cimport allocate, release
 from cobweb_hybrid cimport Flight, land_all, take_off
-from cobweb_insert cimport Inserter, insert, start_inserter
+from cobweb_insert cimport insert
 from cobweb_items cimport (
     FEW_ITEMS, Row, choose_common, close_items, notice, open_items, pack_row
 )
 from cobweb_nodes cimport Tree, start_tree
+from cobweb_operations cimport Inserter, start_inserter
 from cobweb_planes cimport MAX_PLANES, is_narrow
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, view_seed

@@ -4,33 +4,30 @@
 # shares a rare item with one. A wide node lists only the earliest of each set, so that thousands
 # of children that have next to nothing in common cost as little as a few.
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memset
 
 from arena cimport drop_list, make_room, small_block
-from cobweb_nodes cimport FEW, FEW_PAIRS, NONE, Family, Node, Tree, Twins, forget_pairs, widen
+from cobweb_nodes cimport NONE, Extra, Family, Node, Tree, Twins, forget_pairs, widen
 from cobweb_planes cimport is_narrow, layers_for, planes_for
 from cobweb_team cimport catch_up
+from common cimport likely
 
 cdef enum:
     TWINS_FROM = 12  # listed children
 
 
-cdef inline void forget_products(Node* parent) noexcept nogil:
-    cdef int i
-    for i in range(FEW_PAIRS if parent.n_listed <= FEW else 0):
-        (<Family*>parent.listed).products[i] = -INFINITY
+cdef inline Twins* twins_of(const Tree* tree, const Node* parent, int32_t child) noexcept nogil:
+    return tree.extras[child].twins if parent.n_listed < parent.n_children else NULL
 
 
 cdef inline int list_child(Tree* tree, Node* parent, int32_t child) except -1 nogil:
-    if parent.listed == NULL:
+    if parent.n_listed == 0:
         parent.listed = <int32_t*>small_block(&tree.arena, 6)
     elif parent.n_listed * sizeof(int32_t) >= sizeof(Family):
         make_room(&tree.arena, &parent.listed, parent.n_listed * sizeof(int32_t))
     parent.listed[parent.n_listed] = child
     parent.n_listed += 1
-    forget_products(parent)
     return 0
 
 
@@ -44,7 +41,6 @@ cdef inline int32_t* place_of(const Node* parent, int32_t child) noexcept nogil:
 cdef inline void unlist_child(Node* parent, int32_t child) noexcept nogil:
     place_of(parent, child)[0] = parent.listed[parent.n_listed - 1]
     parent.n_listed -= 1
-    forget_products(parent)
 
 
 cdef inline int adopt(Tree* tree, int32_t parent, int32_t child) except -1 nogil:
@@ -100,8 +96,13 @@ cdef inline int32_t twin_of(Tree* tree, const Node* parent, int32_t child) noexc
 cdef inline int join_twins(Tree* tree, Node* parent, int32_t child) except -1 nogil:
     """Puts a listed child that is in no set of twins into the one that it fits, if any."""
     cdef int32_t twin = twin_of(tree, parent, child) if parent.n_listed >= TWINS_FROM else NONE
-    if twin == NONE:
-        return 0
+    return 0 if likely(twin == NONE) else unite(tree, parent, child, twin)
+
+
+cdef inline int unite(Tree* tree, Node* parent, int32_t child, int32_t twin) except -1 nogil:
+    if not tree.has_extras:
+        memset(tree.extras, 0, tree.n_nodes * sizeof(Extra))
+        tree.has_extras = True
     cdef Twins* twins = tree.extras[twin].twins
     if twins == NULL:
         twins = <Twins*>small_block(&tree.arena, 5)
@@ -116,8 +117,8 @@ cdef inline int join_twins(Tree* tree, Node* parent, int32_t child) except -1 no
 
 cdef inline int single_out(Tree* tree, Node* parent, int32_t child) except -1 nogil:
     """Takes a child that is about to change from among its twins, and lists it."""
-    cdef Twins* twins = tree.extras[child].twins
-    if twins == NULL:
+    cdef Twins* twins = twins_of(tree, parent, child)
+    if likely(twins == NULL):
         return 0
     cdef int32_t listed = twins.heap[0]
     twins.size -= 1
@@ -132,8 +133,8 @@ cdef inline int single_out(Tree* tree, Node* parent, int32_t child) except -1 no
     return list_child(tree, parent, child)
 
 
-cdef inline int64_t stands_for(const Tree* tree, int32_t listed) noexcept nogil:
-    cdef const Twins* twins = tree.extras[listed].twins
+cdef inline int64_t stands_for(const Tree* tree, const Node* parent, int64_t place) noexcept nogil:
+    cdef const Twins* twins = twins_of(tree, parent, parent.listed[place])
     return twins.size if twins else 1
 
 
@@ -141,7 +142,7 @@ cdef inline double sum_of_values(const Tree* tree, const Node* node) noexcept no
     cdef int32_t i
     cdef double total = 0
     for i in range(node.n_listed):
-        total += tree.nodes[node.listed[i]].value * stands_for(tree, node.listed[i])
+        total += tree.nodes[node.listed[i]].value * stands_for(tree, node, i)
     return total
 
 
@@ -149,7 +150,7 @@ cdef inline int32_t all_children(const Tree* tree, const Node* node, int32_t* fo
     cdef int64_t i, j, count = 0
     cdef const Twins* twins
     for i in range(node.n_listed):
-        twins = tree.extras[node.listed[i]].twins if node.n_listed < node.n_children else NULL
+        twins = twins_of(tree, node, node.listed[i])
         found[count] = node.listed[i]
         count += 1
         for j in range(1, twins.size if twins else 0):
@@ -173,11 +174,12 @@ cdef inline int hand_over_children(Tree* tree, int32_t giver, int32_t taker) exc
     widen_children(tree, &tree.nodes[giver], node.size)
     for i in range(all_children(tree, &tree.nodes[giver], tree.stack)):
         child = tree.stack[i]
-        twins = tree.extras[child].twins
-        if twins and tree.extras[child].place_in_heap == 0:
-            drop_list(&tree.arena, twins.heap)
-            drop_list(&tree.arena, twins)
-        tree.extras[child].twins, tree.extras[child].place_in_heap = NULL, 0
+        twins = twins_of(tree, &tree.nodes[giver], child)
+        if twins:
+            if tree.extras[child].place_in_heap == 0:
+                drop_list(&tree.arena, twins.heap)
+                drop_list(&tree.arena, twins)
+            tree.extras[child].twins, tree.extras[child].place_in_heap = NULL, 0
         adopt(tree, taker, child)
         join_twins(tree, node, child)
     return 0

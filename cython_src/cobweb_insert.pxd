@@ -1,153 +1,49 @@
-# Fisher's procedure: the choice among the k + 3 candidates, and the four operations.
-#
-# A node takes a row when its parent sends the row down, before the decision among its children.
+# Fisher's procedure: the choice among the k + 3 candidates, from the root down.
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from arena cimport allocate
-from cobweb_children cimport (
-    adopt, hand_over_children, join_twins, place_of, single_out, stands_for, sum_of_values,
-    unlist_child, widen_children
+from cobweb_children cimport adopt, join_twins, single_out, sum_of_values
+from cobweb_family cimport (
+    add_to_products, forget_products, is_family, merge_products, product_of, start_products
 )
 from cobweb_items cimport Row
-from cobweb_nodes cimport (
-    NONE, Node, Pair, Tree, add_counts, add_row_counts, copy_counts, drop_node, forget_pairs,
-    layers_under, make_counts, new_leaf, new_node, repeat_rare, set_totals, widen
-)
-from cobweb_planes cimport layers_for, overlap
-from cobweb_products cimport is_family, pair_of, rare_product, update_family, update_pairs
+from cobweb_nodes cimport FEW, NONE, Node, Pair, Tree, new_leaf
+from cobweb_operations cimport Descent, Inserter, count_at_root, count_row, enter, merge, split
+from cobweb_planes cimport LANES, Counts, Shape, add_part, layers_for, overlap
+from cobweb_products cimport common_product, find_pair, update_pairs
+from cobweb_scores cimport Scores, joining_stands, product_to_reach, quotient, score_operations
 from cobweb_search cimport (
-    Search, equals_rows_of, find_candidates, mark_rare, prefetch_children,
-    rank_candidates, rare_at, start_search
+    Search, find_candidates, is_plain, mark_rare, rank_candidates, rank_few, rare_at
 )
-from cobweb_team cimport ADD, catch_up, change_counts
-
-# A row on its way down.
-cdef struct Descent:
-    Row row
-    int32_t node  # where it decides next; once `done`, its leaf
-    double value_before  # of that node, without the row; negative until the root has taken it
-    bint done
-
-cdef struct Inserter:
-    Tree tree
-    Search search
-    int64_t* common_of  # by node
+from cobweb_team cimport catch_up
+from common cimport unlikely
 
 
-cdef inline int start_inserter(Inserter* self, int64_t longest_row) except -1 nogil:
-    self.common_of = <int64_t*>allocate(&self.tree.arena, 8 * self.tree.capacity)
-    return start_search(&self.search, &self.tree, longest_row)
-
-
-cdef inline int count_row(Tree* tree, Node* node, const Row* row, int64_t shared) except -1 nogil:
-    set_totals(node, node.size + 1, node.square + (2 * shared + row.length))
-    if layers_for(&tree.planes.shape, node.size) > layers_for(&tree.planes.shape, node.size - 1):
-        widen_children(tree, node, node.size)
-    return 0
-
-
-cdef inline int32_t new_parent(
-    Tree* tree, const Row* row, int32_t a, int32_t b, int32_t size, double square
+cdef inline int find_product(
+    Inserter* self, const Descent* descent, const Scores* scores, double bar, Pair* pair
 ) except -1 nogil:
-    """A node above a and b whose counts are a's and the row's; b is the row's leaf or a sibling."""
-    cdef Node* first = &tree.nodes[a]
-    cdef Node* second = &tree.nodes[b]
-    cdef int32_t above = size if tree.parents[a] == NONE else tree.nodes[tree.parents[a]].size
-    cdef int32_t node = new_node(tree, size, square, min(first.first, second.first))
-    make_counts(tree, node, above)
-    copy_counts(tree, node, first)
-    change_counts(&tree.planes, ADD, tree.nodes[node].counts, row.bits, 1)
-    tree.nodes[node].children_value = first.value + second.value
-    tree.parents[node] = tree.parents[a]
-    if tree.parents[a] == NONE:
-        tree.root = node
-    else:
-        place_of(&tree.nodes[tree.parents[a]], a)[0] = node
-    adopt(tree, node, a)
-    adopt(tree, node, b)
-    widen(tree, first, layers_under(tree, first.size, size))
-    return node
-
-
-cdef inline int32_t enter(
-    Inserter* self, Descent* descent, int32_t child, int64_t common, int32_t parent_size
-) except -1 nogil:
-    """Gives the row to a child. Returns the node that then stands in the child's place."""
+    """Of the best two, or minus infinity where their merge cannot reach the bar."""
     cdef Tree* tree = &self.tree
-    cdef const Row* row = &descent.row
-    cdef Node* node = &tree.nodes[child]
-    cdef int64_t rare = rare_at(&self.search, child)
-    cdef int32_t taker = child
-    descent.node, descent.done, descent.value_before = child, node.n_children == 0, node.value
-    if descent.done and not equals_rows_of(node, row, common + rare):
-        descent.node = new_leaf(tree, row, node.size + 1)
-        taker = new_parent(tree, row, child, descent.node, node.size + 1,
-                           node.square + (2 * (common + rare) + row.length))
-    else:
-        add_row_counts(tree, node, row, parent_size)
-        count_row(tree, node, row, common + rare)
-        if descent.done and row.n_rare:
-            repeat_rare(tree, child)
-    if tree.items.n_rare:
-        tree.extras[taker].rare_square = tree.extras[child].rare_square + (2 * rare + row.n_rare)
-    return taker
-
-
-cdef inline int merge(
-    Inserter* self, Descent* descent, const Pair* cached, double square, int64_t shared
-) except -1 nogil:
-    cdef Tree* tree = &self.tree
-    cdef Pair pair = cached[0]
-    cdef int32_t a = pair.first, b = pair.second, parent = descent.node
-    cdef Node* node = &tree.nodes[parent]
-    single_out(tree, node, a)
-    single_out(tree, node, b)
-    forget_pairs(tree, parent, a)
-    forget_pairs(tree, parent, b)
-    unlist_child(node, b)
-    node.n_children -= 1
-    cdef int32_t size = tree.nodes[a].size + tree.nodes[b].size
-    descent.node = new_parent(tree, &descent.row, a, b, size + 1,
-                              square + (2 * shared + descent.row.length))
-    descent.value_before = square / size
-    add_counts(tree, descent.node, &tree.nodes[b])
-    tree.extras[descent.node].rare_square = (
-        tree.extras[a].rare_square + tree.extras[b].rare_square + descent.row.n_rare
-        + 2 * (pair.rare + rare_at(&self.search, a) + rare_at(&self.search, b))
-    )
-    return join_twins(tree, node, descent.node)
-
-
-cdef inline int split(Tree* tree, int32_t parent, int32_t child) except -1 nogil:
-    cdef Node* node = &tree.nodes[parent]
-    single_out(tree, node, child)
-    forget_pairs(tree, parent, child)
-    unlist_child(node, child)
-    node.n_children -= 1
-    hand_over_children(tree, child, parent)
-    drop_node(tree, child)
+    cdef Node* node = &tree.nodes[descent.node]
+    cdef double* product
+    if is_family(node) and not tree.items.n_rare:
+        product = product_of(node, self.search.best, self.search.second)
+        # Only `sink` reads that of two children.
+        if product[0] == INFINITY and (node.n_children > 2 or is_plain(tree)):
+            product[0] = common_product(tree, &tree.nodes[pair.first], &tree.nodes[pair.second])
+        pair.common = product[0]
+    elif node.n_children > 2:
+        find_pair(
+            tree, &self.search, descent.node, &descent.row, product_to_reach(scores, bar), pair
+        )
+    if node.n_children == 2:
+        pair.common = -INFINITY
     return 0
-
-
-cdef inline int count_at_root(Inserter* self, Descent* descent) except -1 nogil:
-    """No one scores the root, so its sum comes from its children's and its planes go unused."""
-    cdef Node* root = &self.tree.nodes[descent.node]
-    cdef int64_t shared = rare_at(&self.search, descent.node)
-    cdef int32_t i
-    cdef bint twins = root.n_listed < root.n_children
-    for i in range(root.n_listed):
-        shared += self.search.common[i] * (stands_for(&self.tree, root.listed[i]) if twins else 1)
-    descent.value_before = root.value
-    return count_row(&self.tree, root, &descent.row, shared)
 
 
 cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
-    """One decision, among the ranked candidates of the search.
-
-    The scores are category utilities times the node's size, the row included.
-    """
+    """One decision, among the ranked candidates of the search."""
     cdef Tree* tree = &self.tree
     cdef Search* search = &self.search
     cdef const Row* row = &descent.row
@@ -156,70 +52,91 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     if descent.value_before < 0:
         count_at_root(self, descent)
     cdef int64_t best = search.best, second = search.second
-    cdef int32_t child = search.candidates[best], k = node.n_children
+    cdef int32_t child = search.candidates[best], other = search.candidates[second]
+    cdef int32_t taker, k = node.n_children
     cdef Node* a = &tree.nodes[child]
-    cdef Node* b
-    prefetch_children(tree, a)
-    cdef double gain = search.gains[best]
+    cdef Node* b = &tree.nodes[other]
+    cdef bint family = is_family(node) and not tree.items.n_rare
     cdef double values = search.values if node.n_listed == k else sum_of_values(tree, node)
-    cdef double base = values - node.value, per_child = 1.0 / k
-    cdef double tolerance = 1e-12 * (values + node.value) * per_child
-    cdef double joining = (base + gain) * per_child, alone = (base + row.length) / (k + 1)
-    cdef double merging = -INFINITY, splitting = -INFINITY
-    if a.n_children:
-        splitting = (values - a.value + a.children_value - descent.value_before) * node.size / (
-            <double>(k - 1 + a.n_children) * (node.size - 1)
-        )
-    cdef double highest = max(joining, alone, splitting)
+    cdef int64_t shared = search.common[best] + search.common[second]
+    shared += rare_at(search, child) + rare_at(search, other)
+    cdef Scores scores = score_operations(
+        node, descent.value_before, values, a, b, search.gains[best], shared, row.length
+    )
+    cdef double alone = quotient(scores.alone)
+    cdef double splitting = quotient(scores.splitting) if a.n_children else -INFINITY
+    cdef double highest = max(scores.joining, alone, splitting)
+    cdef Pair pair = Pair(child, other, 0, 0, 0)
+    find_product(self, descent, &scores, highest - 2 * scores.tolerance, &pair)
+    scores.merging.top += 2 * (pair.common + pair.rare)
+    cdef double merging = quotient(scores.merging)
 
-    cdef Pair uncached
-    cdef Pair* pair = NULL
-    cdef int64_t shared = 0
-    cdef double square = 0, merged_gain = 0, per_row, bound
-    if k > 2:
-        b = &tree.nodes[search.candidates[second]]
-        pair = pair_of(tree, search, parent, row, &uncached)
-        shared = (search.common[best] + search.common[second]
-                  + rare_at(search, pair.first) + rare_at(search, pair.second))
-        per_row = 1.0 / (a.size + b.size + 1)
-        square = a.square + b.square + 2 * pair.common
-        if pair.rare < 0:
-            # By Cauchy-Schwarz; the exact product walks both subtrees.
-            bound = sqrt(tree.extras[pair.first].rare_square * tree.extras[pair.second].rare_square)
-            merged_gain = (square + 2 * (bound + shared) + row.length) * per_row
-            merged_gain -= a.value + b.value
-            if bound == 0:
-                pair.rare = 0
-            elif (base + merged_gain) / (k - 1) >= highest - 2 * tolerance:
-                pair.rare = rare_product(tree, pair.first, pair.second)
-        if pair.rare >= 0:
-            square += 2 * pair.rare
-            merged_gain = (square + (2 * shared + row.length)) * per_row - (a.value + b.value)
-            merging = (base + merged_gain) * (1.0 / (k - 1))
-
-    highest = max(highest, merging) - tolerance
-    cdef int32_t taker
-    if joining >= highest:
-        node.children_value = values + gain
-        if node.n_listed < k:
-            single_out(tree, node, child)
+    highest = max(highest, merging) - scores.tolerance
+    if scores.joining >= highest:
+        node.children_value = values + search.gains[best]
+        single_out(tree, node, child)
         taker = enter(self, descent, child, search.common[best], node.size)
-        if k > 2 and is_family(node):
-            update_family(search, node, best)
         if tree.keeps_pairs:
             update_pairs(tree, search, self.common_of, parent, child, taker)
+        if family:
+            add_to_products(node, best, search.common)
+            return 0
         join_twins(tree, node, taker)
     elif alone >= highest:
         node.children_value = values + row.length
         descent.node, descent.done = new_leaf(tree, row, node.size), True
         adopt(tree, parent, descent.node)
+        if family and k < FEW:
+            start_products(node, k, search.common)
+            return 0
         join_twins(tree, node, descent.node)
     elif merging >= highest:
-        node.children_value = values + merged_gain
-        merge(self, descent, pair, square, shared)
+        merge(self, descent, pair, shared)
+        node.children_value = values - (a.value + b.value) + tree.nodes[descent.node].value
+        if family:
+            add_to_products(node, best, search.common)
+            merge_products(node, best, second)
+            return 0
     else:
         split(tree, parent, child)
+    forget_products(node)
     return 0
+
+
+cdef inline bint sink(Inserter* self, Descent* descent) except -1 nogil:
+    """Makes the usual decisions of a plain tree: among few children, to join an inner one.
+
+    Returns whether it has ranked the candidates of the first other decision. A leaf as the best
+    child and an unknown product both end it, by their infinities.
+    """
+    cdef Tree* tree = &self.tree
+    cdef Search* search = &self.search
+    cdef const Shape* shape = &tree.planes.shape
+    cdef Row row = descent.row
+    cdef Node* node = &tree.nodes[descent.node]
+    cdef Node* child
+    cdef int64_t best, second
+    cdef Scores scores
+    while is_family(node):
+        rank_few(tree, search, &row, node)
+        best, second = search.best, search.second
+        if descent.value_before < 0:
+            count_at_root(self, descent)
+        child = &tree.nodes[node.listed[best]]
+        scores = score_operations(
+            node, descent.value_before, search.values, child, &tree.nodes[node.listed[second]],
+            search.gains[best], search.common[best] + search.common[second], row.length,
+        )
+        if unlikely(not joining_stands(&scores, product_of(node, best, second)[0])):
+            return True
+        node.children_value = search.values + search.gains[best]
+        descent.node, descent.value_before = node.listed[best], child.value
+        add_to_products(node, best, search.common)
+        add_part(shape, Counts(child.counts.words, layers_for(shape, node.size)), row.bits, 1, 0,
+                 min(shape.width, LANES))
+        count_row(tree, child, &row, search.common[best])
+        node = child
+    return False
 
 
 cdef inline int begin(Inserter* self, Descent* descent) except -1 nogil:
@@ -245,7 +162,8 @@ cdef inline int32_t insert(Inserter* self, Row row) except -1 nogil:
     descent.row = row
     begin(self, &descent)
     while not descent.done:
-        find_candidates(&self.tree, &self.search, descent.node)
-        rank_candidates(&self.tree, &self.search, &descent.row, False)
+        if not (is_plain(&self.tree) and sink(self, &descent)):
+            find_candidates(&self.tree, &self.search, descent.node)
+            rank_candidates(&self.tree, &self.search, &descent.row, False)
         decide(self, &descent)
     return descent.node

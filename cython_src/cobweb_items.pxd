@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memset
 
+from cobweb_planes cimport LANES, pack_narrow
 from common cimport RowsView, item_t, row_length
 
 cdef enum:
@@ -137,6 +138,9 @@ cdef inline Row pack_items(
     cdef int32_t i, bit, previous = 0, n_rare = 0
     cdef uint64_t word = 0
     cdef const int32_t* code = items.code
+    if width <= LANES and not items.n_rare:
+        pack_narrow(code, held, length, width, bits)
+        return Row(bits, rare, 0, length, 0)
     memset(bits, 0, 8 * width)
     for i in range(length):
         bit = code[held[i]] - 1

@@ -1,5 +1,6 @@
 # A growing tree's nodes and their counts.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -7,6 +8,7 @@ from arena cimport Arena, allocate, drop_list, make_room, push_spare, rewind
 from cobweb_items cimport Entries, Entry, Items, Row
 from cobweb_planes cimport Counts, is_narrow, layers_for, planes_for, set_shape
 from cobweb_team cimport ADD, COPY, DISCARD, Planes, change_counts, new_counts
+from common cimport unlikely
 
 cdef enum:
     NONE = -1
@@ -22,7 +24,7 @@ cdef struct Pair:
 # The cache line that lists a node's children, while they are few.
 cdef struct Family:
     int32_t listed[FEW]
-    double products[FEW_PAIRS]  # of each two children's common counts; negative: unknown
+    double products[FEW_PAIRS]  # of each two children's common counts; infinite: unknown
 
 # See cobweb_children.pxd.
 cdef struct Twins:
@@ -34,9 +36,9 @@ cdef struct Node:
     Counts counts
     double square  # Q
     double value  # Q / n
-    double children_value  # the sum of the children's values
+    double children_value  # the sum of the children's values; infinite for a leaf
     int32_t* listed
-    int32_t size, first, n_listed, n_children
+    int32_t first, size, n_listed, n_children
 
 cdef struct Extra:
     double rare_square  # no less than the rare items' part of Q
@@ -56,6 +58,7 @@ cdef struct Tree:
     int32_t root, n_nodes, unused  # unused nodes are linked through `parents`
     int64_t capacity, twins_formed
     bint keeps_pairs
+    bint has_extras  # most trees never need them, and so never touch them
 
 
 cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) except -1 nogil:
@@ -71,6 +74,7 @@ cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) exc
     tree.stack = <int32_t*>allocate(&tree.arena, 4 * capacity)
     tree.root, tree.unused, tree.n_nodes, tree.twins_formed = NONE, NONE, 0, 0
     tree.keeps_pairs = tree.items.n_rare > 0 or not is_narrow(&tree.planes.shape)
+    tree.has_extras = tree.keeps_pairs
     return 0
 
 
@@ -94,9 +98,12 @@ cdef inline int32_t new_node(
     else:
         tree.unused = tree.parents[index]
     cdef Node* node = &tree.nodes[index]
-    node.listed, node.n_listed, node.n_children, node.first = NULL, 0, 0, first
+    # Searches prefetch a leaf's list too, and the null address would cost a page walk.
+    node.listed, node.n_listed, node.n_children, node.first = <int32_t*>node, 0, 0, first
     set_totals(node, size, square)
-    memset(&tree.extras[index], 0, sizeof(Extra))
+    node.children_value = INFINITY
+    if tree.has_extras:
+        memset(&tree.extras[index], 0, sizeof(Extra))
     tree.parents[index] = NONE
     return index
 
@@ -110,7 +117,8 @@ cdef inline int make_counts(Tree* tree, int32_t index, int32_t parent_size) exce
 cdef inline void drop_node(Tree* tree, int32_t index) noexcept nogil:
     change_counts(&tree.planes, DISCARD, tree.nodes[index].counts, NULL, 0)
     push_spare(&tree.arena.spare[6], tree.nodes[index].listed)
-    drop_list(&tree.arena, tree.extras[index].pairs)
+    if tree.has_extras:
+        drop_list(&tree.arena, tree.extras[index].pairs)
     tree.parents[index] = tree.unused
     tree.unused = index
 
@@ -138,7 +146,7 @@ cdef inline int add_row_counts(
     Tree* tree, Node* node, const Row* row, int32_t parent_size
 ) except -1 nogil:
     cdef int32_t layers = layers_under(tree, node.size + 1, parent_size)
-    if layers > node.counts.layers:
+    if unlikely(layers > node.counts.layers):
         widen(tree, node, layers)
     change_counts(&tree.planes, ADD, Counts(node.counts.words, layers), row.bits, 1)
     return 0
@@ -175,7 +183,8 @@ cdef inline int32_t new_leaf(Tree* tree, const Row* row, int32_t parent_size) ex
     else:
         make_counts(tree, leaf, parent_size)
         change_counts(&tree.planes, COPY, tree.nodes[leaf].counts, row.bits, 1)
-    tree.extras[leaf].rare_square = row.n_rare
+    if row.n_rare:
+        tree.extras[leaf].rare_square = row.n_rare
     for i in range(row.n_rare):
         hold_rare(tree, leaf, row.rare[i], 1)
     return leaf
@@ -184,7 +193,7 @@ cdef inline int32_t new_leaf(Tree* tree, const Row* row, int32_t parent_size) ex
 cdef inline void forget_pairs(Tree* tree, int32_t parent, int32_t child) noexcept nogil:
     cdef Extra* extra = &tree.extras[parent]
     cdef int32_t i
-    for i in range(extra.n_pairs - 1, -1, -1):
+    for i in range(extra.n_pairs - 1 if tree.keeps_pairs else -1, -1, -1):
         if extra.pairs[i].first == child or extra.pairs[i].second == child:
             extra.n_pairs -= 1
             extra.pairs[i] = extra.pairs[extra.n_pairs]

@@ -5,7 +5,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from common cimport leading_zeros
+from cobweb_quads cimport Wholes
+from common cimport item_t, leading_zeros
 
 cdef extern from * nogil:
     """
@@ -14,6 +15,14 @@ cdef extern from * nogil:
     #define LANES 8
     #define count_bits(x) ((Lanes)_mm512_popcnt_epi64((__m512i)(x)))
     #define sum_lanes(x) _mm512_reduce_add_epi64((__m512i)(x))
+    #define sum_pairs(a, b) (_mm512_unpacklo_epi64((__m512i)(a), (__m512i)(b)) \\
+                             + _mm512_unpackhi_epi64((__m512i)(a), (__m512i)(b)))
+    static inline __m256i sum_halves(__m512i ab, __m512i cd) {
+        ab = _mm512_permutex2var_epi64(ab, (__m512i){0, 1, 8, 9, 2, 3, 10, 11}, cd)
+             + _mm512_permutex2var_epi64(ab, (__m512i){4, 5, 12, 13, 6, 7, 14, 15}, cd);
+        return _mm512_castsi512_si256(ab) + _mm512_extracti64x4_epi64(ab, 1);
+    }
+    #define shifted(x, by) ((Lanes)_mm512_sllv_epi64((__m512i)(x), (__m512i)(by)))
     #define repeat(p, n) ((Lanes)((n) == 2 ? _mm512_broadcast_i64x2(*(const __m128i_u*)(p)) \\
                                            : _mm512_broadcast_i64x4(*(const __m256i_u*)(p))))
     #elif defined(__AVX2__)
@@ -25,16 +34,25 @@ cdef extern from * nogil:
     #define count_bits(x) ((Lanes)_mm256_sad_epu8(count_nibbles(x) + count_nibbles((x) >> 4), \\
                                                   _mm256_setzero_si256()))
     #define sum_lanes(x) ((x)[0] + (x)[1] + (x)[2] + (x)[3])
+    #define sum_pairs(a, b) ((__m256i){a[0], b[0], a[2], b[2]} + (__m256i){a[1], b[1], a[3], b[3]})
+    static inline __m256i sum_halves(__m256i ab, __m256i cd) {
+        return _mm256_permute2x128_si256(ab, cd, 0x20) + _mm256_permute2x128_si256(ab, cd, 0x31);
+    }
+    #define shifted(x, by) ((Lanes)_mm256_sllv_epi64((__m256i)(x), (__m256i)(by)))
     #define repeat(p, n) ((Lanes)_mm256_broadcastsi128_si256(*(const __m128i_u*)(p)))
     #else
     #define LANES 2
     #define count_bits(x) ((Lanes){__builtin_popcountll((x)[0]), __builtin_popcountll((x)[1])})
     #define sum_lanes(x) ((x)[0] + (x)[1])
+    #define sum_pairs(a, b) sum_lanes(a), sum_lanes(b)
+    #define sum_halves(...) ((Wholes){__VA_ARGS__})
+    #define shifted(x, by) ((x) << ((by) & 63) & (Lanes)((by) < 64))
     #define repeat(p, n) (*(const Lanes*)(p))
     #endif
     typedef unsigned long long Lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
     typedef unsigned long long TwoLanes __attribute__((vector_size(16), aligned(8), may_alias));
     #define NO_BITS ((Lanes){0})
+    #define sum_each(a, b, c, d) ((Wholes)sum_halves(sum_pairs(a, b), sum_pairs(c, d)))
     """
     # Vectors of words; declared as integers so that Cython passes their operators through.
     ctypedef uint64_t Lanes
@@ -43,10 +61,13 @@ cdef extern from * nogil:
     const Lanes NO_BITS
     Lanes count_bits(Lanes)
     int64_t sum_lanes(Lanes)
+    Wholes sum_each(Lanes, Lanes, Lanes, Lanes)
+    Lanes shifted(Lanes, Lanes by)  # 0 where `by` is not from 0 to 63
     Lanes repeat(const uint64_t* words, int64_t n_words)
 
 ctypedef fused vector_t:
     Lanes
+    Wholes
     TwoLanes
 
 cdef enum:
@@ -56,6 +77,7 @@ cdef enum:
 cdef struct Shape:
     int64_t width  # words in a plane: 2, 4 or a multiple of WIDEST
     int log_depth  # a layer has 2^log_depth planes
+    int64_t full_sizes  # the powers of two that start a layer
     uint64_t depth[WIDEST]  # the same, in every lane
     uint64_t plane_of_lane[WIDEST]
 
@@ -71,6 +93,7 @@ cdef inline void set_shape(Shape* shape, int64_t n_bits, bint whole_vectors) noe
     else:
         shape.width = max(n_bits + 64 * WIDEST - 1, 64 * WIDEST) // (64 * WIDEST) * WIDEST
     shape.log_depth = 63 - leading_zeros(max(LANES // shape.width, 1))
+    shape.full_sizes = 0xFFFFFFFFLL // ((1 << (1 << shape.log_depth)) - 1)
     for lane in range(WIDEST):
         shape.depth[lane], shape.plane_of_lane[lane] = 1 << shape.log_depth, lane // shape.width
 
@@ -81,6 +104,11 @@ cdef inline int32_t planes_for(int64_t size) noexcept nogil:
 
 cdef inline int32_t layers_for(const Shape* shape, int64_t size) noexcept nogil:
     return ((planes_for(size) - 1) >> shape.log_depth) + 1
+
+
+cdef inline bint needs_a_layer(const Shape* shape, int64_t size) noexcept nogil:
+    """Whether counts of this size outgrow their layers with one more row."""
+    return (size & (size + 1) == 0) & (size + 1 & shape.full_sizes != 0)
 
 
 cdef inline bint is_narrow(const Shape* shape) noexcept nogil:
@@ -125,6 +153,47 @@ cdef inline int64_t overlap(const Shape* shape, Counts counts, const uint64_t* r
     return sum_lanes(total)
 
 
+cdef inline Lanes shared_bits(const uint64_t* words, Lanes row) noexcept nogil:
+    cdef Lanes both = (<const Lanes*>words)[0] & row
+    return count_bits(both)
+
+
+cdef inline Wholes four_overlaps(
+    const Shape* shape, const uint64_t* a, const uint64_t* b, const uint64_t* c,
+    const uint64_t* d, int64_t layers, const uint64_t* row,
+) noexcept nogil:
+    """For planes of at most one vector."""
+    cdef Lanes repeated = repeat(row, shape.width) if shape.log_depth else (<const Lanes*>row)[0]
+    cdef Lanes shift = (<const Lanes*>shape.plane_of_lane)[0]
+    cdef Lanes of_a = shared_bits(a, repeated) << shift, of_b = shared_bits(b, repeated) << shift
+    cdef Lanes of_c = shared_bits(c, repeated) << shift, of_d = shared_bits(d, repeated) << shift
+    cdef int64_t layer
+    for layer in range(1, layers):
+        shift = shift + (<const Lanes*>shape.depth)[0]
+        of_a = of_a + (shared_bits(a + layer * LANES, repeated) << shift)
+        of_b = of_b + (shared_bits(b + layer * LANES, repeated) << shift)
+        of_c = of_c + (shared_bits(c + layer * LANES, repeated) << shift)
+        of_d = of_d + (shared_bits(d + layer * LANES, repeated) << shift)
+    return sum_each(of_a, of_b, of_c, of_d)
+
+
+cdef inline void pack_narrow(
+    const int32_t* code, const item_t* items, int32_t length, int64_t width, uint64_t* bits
+) noexcept nogil:
+    """Sets bit code[item] - 1 for each item that has one, in a plane of at most one vector."""
+    cdef uint64_t[WIDEST] firsts = [1, 65, 129, 193, 257, 321, 385, 449]
+    cdef Lanes by, packed = NO_BITS
+    cdef int64_t i
+    for i in range(length):
+        by = <uint64_t>code[items[i]] - (<const Lanes*>firsts)[0]
+        packed = packed | shifted(NO_BITS + 1, by)
+    if width == LANES:
+        (<Lanes*>bits)[0] = packed
+    else:
+        for i in range(width >> 1):
+            (<TwoLanes*>bits)[i] = (<TwoLanes*>&packed)[i]
+
+
 cdef inline void ripple(
     vector_t* target, int64_t planes, const vector_t* source, int64_t source_planes, int64_t stride
 ) noexcept nogil:
@@ -152,14 +221,14 @@ cdef inline void add_part(
     int64_t stop,
 ) noexcept nogil:
     cdef int64_t planes = target.layers << shape.log_depth
-    while start < stop:
-        if shape.log_depth:
-            ripple(<TwoLanes*>(target.words + start), planes, <const TwoLanes*>(source + start),
-                   source_planes, shape.width >> 1)
-            start += 2
-        else:
+    if shape.width == 2:
+        ripple(<TwoLanes*>target.words, planes, <const TwoLanes*>source, source_planes, 1)
+    elif shape.log_depth:
+        ripple(<Wholes*>target.words, planes, <const Wholes*>source, source_planes, 1)
+    else:
+        while start < stop:
             ripple(<Lanes*>(target.words + start), planes, <const Lanes*>(source + start),
-                   source_planes, shape.width // LANES)
+                   source_planes, <uint64_t>shape.width // LANES)
             start += LANES
 
 

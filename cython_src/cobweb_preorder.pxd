@@ -5,9 +5,10 @@ from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from cobweb_children cimport adopt, all_children, join_twins, sum_of_values
-from cobweb_insert cimport Inserter
+from cobweb_family cimport forget_products
 from cobweb_items cimport FEW_ITEMS, RARE, Items, notice
 from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, make_counts, new_node
+from cobweb_operations cimport Inserter
 from cobweb_planes cimport words_in
 from cobweb_products cimport common_product
 from cobweb_record cimport Record, Seed
@@ -58,7 +59,9 @@ cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
             adopt(tree, index, child)
             join_twins(tree, node, child)
             child += seed.records[child].extent
-        node.children_value = sum_of_values(tree, node)
+        if node.n_children:
+            node.children_value = sum_of_values(tree, node)
+            forget_products(node)
         if tree.items.n_rare:
             tree.extras[index].rare_square = max(node.square - common_product(tree, node, node), 0)
         tree.root = index

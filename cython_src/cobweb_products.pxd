@@ -1,11 +1,12 @@
 # The dot product of two siblings' counts, which a merge needs, and a cache of the costly ones.
 
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from arena cimport make_room
 from cobweb_children cimport all_children
 from cobweb_items cimport Entries, Entry, Row
-from cobweb_nodes cimport FEW, Extra, Family, Node, Pair, Tree
+from cobweb_nodes cimport Extra, Node, Pair, Tree
 from cobweb_planes cimport planes_for
 from cobweb_search cimport Search, rare_at
 from cobweb_team cimport dot_product
@@ -77,14 +78,6 @@ cdef inline double rare_product(Tree* tree, int32_t a, int32_t b) noexcept nogil
     return product
 
 
-cdef inline bint is_family(const Node* node) noexcept nogil:
-    return node.n_children <= FEW and node.n_listed == node.n_children
-
-
-cdef inline double* family_product(const Node* node, int64_t i, int64_t j) noexcept nogil:
-    return &(<Family*>node.listed).products[max(i, j) * (max(i, j) - 1) // 2 + min(i, j)]
-
-
 cdef inline Pair* pair_of(
     Tree* tree, const Search* search, int32_t parent, const Row* row, Pair* uncached
 ) except NULL nogil:
@@ -92,13 +85,6 @@ cdef inline Pair* pair_of(
     cdef Extra* extra = &tree.extras[parent]
     cdef Pair* pair = uncached
     cdef int32_t i, a = search.candidates[search.best], b = search.candidates[search.second]
-    cdef double* product
-    if is_family(&tree.nodes[parent]) and not tree.items.n_rare:
-        product = family_product(&tree.nodes[parent], search.best, search.second)
-        if product[0] < 0:
-            product[0] = common_product(tree, &tree.nodes[a], &tree.nodes[b])
-        pair.first, pair.second, pair.common, pair.rare = a, b, product[0], 0
-        return pair
     a, b = min(a, b), max(a, b)
     if tree.keeps_pairs and tree.extras[a].twins == NULL and tree.extras[b].twins == NULL:
         for i in range(extra.n_pairs):
@@ -112,16 +98,25 @@ cdef inline Pair* pair_of(
             extra.n_pairs += 1
     pair.first, pair.second = a, b
     pair.common = common_product(tree, &tree.nodes[a], &tree.nodes[b])
-    pair.rare = -1 if tree.items.n_rare else 0
+    pair.rare = -INFINITY if tree.items.n_rare else 0
     return pair
 
 
-cdef inline void update_family(const Search* search, Node* node, int64_t taker) noexcept nogil:
-    cdef int64_t i, sibling
-    # Beyond the last child, this adds a stale sum to a product that is not known.
-    for i in range(FEW - 1):
-        sibling = i + (i >= taker)
-        family_product(node, taker, sibling)[0] += search.common[sibling]
+cdef inline int find_pair(
+    Tree* tree, const Search* search, int32_t parent, const Row* row, double needed, Pair* found
+) except -1 nogil:
+    """Of the best two. The rare part is minus infinity if the product is less than needed."""
+    cdef Pair* pair = pair_of(tree, search, parent, row, found)
+    cdef double bound
+    if pair.rare < 0:
+        # By Cauchy-Schwarz; the exact product walks both subtrees.
+        bound = sqrt(tree.extras[pair.first].rare_square * tree.extras[pair.second].rare_square)
+        if bound == 0:
+            pair.rare = 0
+        elif pair.common + bound >= needed:
+            pair.rare = rare_product(tree, pair.first, pair.second)
+    found[0] = pair[0]
+    return 0
 
 
 cdef inline void update_pairs(

@@ -2,18 +2,20 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from cobweb_children cimport twins_of
+from cobweb_family cimport is_family
 from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Node, Tree, Twins
 from cobweb_planes cimport overlap
 from cobweb_search cimport (
-    ABREAST, Search, equals_rows_of, find_candidates, load_row, mark_rare,
-    rank_candidates, rare_at, rounding_of
+    ABREAST, Search, equals_rows_of, find_candidates, is_plain, load_row, mark_rare,
+    rank_candidates, rank_few, rare_at, rounding_of
 )
-from common cimport RowsView, item_at, mix, row_length
+from common cimport RowsView, item_at, likely, mix, row_length
 
 
 cdef inline int32_t draw_tie(
-    const Tree* tree, const Search* search, double lowest, uint64_t lot
+    const Tree* tree, const Search* search, const Node* parent, double lowest, uint64_t lot
 ) noexcept nogil:
     """One of the children that gain at least `lowest`, or of the twins that they stand for."""
     cdef int32_t i, child, drawn = NONE
@@ -23,7 +25,7 @@ cdef inline int32_t draw_tie(
         child = search.candidates[i]
         if search.gains[i] < lowest:
             continue
-        twins, ties = tree.extras[child].twins, 1
+        twins, ties = twins_of(tree, parent, child), 1
         if twins and not rare_at(search, child):
             ties = twins.size
             child = twins.heap[lot % ties]
@@ -39,8 +41,12 @@ cdef inline int32_t best_child(
     bint spread_ties
 ) noexcept nogil:
     """To spread ties is to settle them by a hash of the row's items."""
-    find_candidates(tree, search, node)
-    rank_candidates(tree, search, row, False)
+    cdef const Node* parent = &tree.nodes[node]
+    if likely(is_plain(tree) and is_family(parent)):
+        rank_few(tree, search, row, parent)
+    else:
+        find_candidates(tree, search, node)
+        rank_candidates(tree, search, row, False)
     cdef double lowest = search.gains[search.best] - rounding_of(row)
     if not spread_ties or search.gains[search.second] < lowest:
         return search.candidates[search.best]
@@ -48,7 +54,7 @@ cdef inline int32_t best_child(
     cdef int64_t entry
     for entry in range(rows.offsets[row.turn], rows.offsets[row.turn + 1]):
         lot = mix(lot + item_at(rows, entry))
-    return draw_tie(tree, search, lowest, lot)
+    return draw_tie(tree, search, &tree.nodes[node], lowest, lot)
 
 
 cdef inline void route(

@@ -1,16 +1,32 @@
 # Scores a node's children for a row. Nothing here changes the tree, so threads can share it.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from arena cimport allocate, allocate_zeros
 from cobweb_items cimport Entries, Row, pack_row
 from cobweb_nodes cimport FEW, NONE, Node, Tree, Twins
-from cobweb_planes cimport Counts, Shape, is_narrow, layers_for, overlap
-from common cimport RowsView, prefetch
+from cobweb_planes cimport LANES, Shape, four_overlaps, layers_for, overlap
+from cobweb_quads cimport (
+    Reals, Wholes, bits_of, four_reals, four_wholes, from_bits, signs_of, sum_reals, to_reals,
+    turned, turned_wholes
+)
+from common cimport RowsView, likely, prefetch, unlikely
 
 cdef enum:
     ABREAST = 8
+
+cdef struct Four:
+    const Node* a
+    const Node* b
+    const Node* c
+    const Node* d
+    int64_t last  # the place of the last candidate, counted from a
+
+cdef struct Scored:
+    Reals gains
+    Wholes ranks
+    double values
 
 # One thread's working space.
 cdef struct Search:
@@ -27,11 +43,27 @@ cdef struct Search:
     int32_t* spare_nodes
     uint32_t* rare_items
     uint64_t* bits
+    uint8_t[64] podiums  # by who wins the six pairs of the first four: best + 4 * second
 
 
 cdef inline int64_t rows_abreast(const Tree* tree) noexcept nogil:
     # The marks of rare items are for one row at a time.
     return 1 if tree.items.n_rare else ABREAST
+
+
+cdef inline void list_podiums(uint8_t* podiums) noexcept nogil:
+    """Bit i says that i beats the next of the four, and bit 4 + i the one after that."""
+    cdef int outcome, pair, won, best, second
+    cdef int[FEW] standing  # 4 * losses + place
+    for outcome in range(64):
+        standing[:] = [0, 1, 2, 3]
+        for pair in range(6):
+            won = outcome >> pair & 1
+            standing[(pair + won * (1 + pair // 4)) & 3] += 4
+        best = min(standing[0], standing[1], standing[2], standing[3]) & 3
+        standing[best] = 64
+        second = min(standing[0], standing[1], standing[2], standing[3]) & 3
+        podiums[outcome] = best + 4 * second
 
 
 cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) except -1 nogil:
@@ -46,6 +78,7 @@ cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) ex
     search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width * ABREAST)
     search.n_marked = 0
     memset(search.common, 0, 8 * FEW)
+    list_podiums(search.podiums)
     return 0
 
 
@@ -94,7 +127,7 @@ cdef inline void mark_rare(const Tree* tree, Search* search, const Row* row) noe
 
 
 cdef inline int64_t rare_at(const Search* search, int32_t node) noexcept nogil:
-    return search.rare[node] if search.n_marked else 0
+    return search.rare[node] if unlikely(search.n_marked) else 0
 
 
 cdef inline void find_candidates(const Tree* tree, Search* search, int32_t parent) noexcept nogil:
@@ -105,7 +138,7 @@ cdef inline void find_candidates(const Tree* tree, Search* search, int32_t paren
     cdef int32_t* found = search.spare_nodes
     search.candidates, search.n_candidates = node.listed, count
     search.layers = layers_for(&tree.planes.shape, node.size)
-    if count == node.n_children:
+    if likely(count == node.n_children):
         return
     for i in range(node.n_listed):
         found[i] = node.listed[i]
@@ -122,12 +155,6 @@ cdef inline void find_candidates(const Tree* tree, Search* search, int32_t paren
     search.candidates, search.n_candidates = found, count
 
 
-cdef inline void prefetch_children(const Tree* tree, const Node* node) noexcept nogil:
-    cdef int i
-    for i in range(FEW if node.listed else 0):
-        prefetch(tree.nodes + node.listed[i])
-
-
 cdef inline double rounding_of(const Row* row) noexcept nogil:
     """The terms of a gain are of the order of the row's length."""
     return 4e-12 * row.length
@@ -138,6 +165,82 @@ cdef inline bint beats(const Search* search, int64_t i, int64_t j, double roundi
     return (lead > rounding) | ((lead >= -rounding) & (search.ranks[i] > search.ranks[j]))
 
 
+cdef inline int64_t rank_of(const Node* node) noexcept nogil:
+    return <int64_t>(<uint64_t><uint32_t>node.size << 32 | <uint32_t>node.first)
+
+
+cdef inline Four four_of(const Tree* tree, const int32_t* found, int64_t count) noexcept nogil:
+    """The last candidate fills the places after it."""
+    cdef int64_t last = count - 1
+    cdef Four four = Four(tree.nodes + found[0], tree.nodes + found[min(1, last)],
+                          tree.nodes + found[min(2, last)], tree.nodes + found[min(3, last)], last)
+    prefetch(four.a.listed)
+    prefetch(four.b.listed)
+    prefetch(four.c.listed)
+    prefetch(four.d.listed)
+    return four
+
+
+cdef inline Wholes narrow_sums(
+    const Shape* shape, Four four, int64_t layers, const Row* row
+) noexcept nogil:
+    return four_overlaps(shape, four.a.counts.words, four.b.counts.words, four.c.counts.words,
+                         four.d.counts.words, layers, row.bits)
+
+
+cdef inline Scored score_four(Four four, Wholes shared, const Row* row) noexcept nogil:
+    """A place past the last gains next to minus infinity."""
+    cdef Scored scored
+    scored.ranks = four_wholes(
+        rank_of(four.a), rank_of(four.b), rank_of(four.c), rank_of(four.d)
+    ) ^ 0xFFFFFFFFLL
+    cdef Wholes absent = four_wholes(0, 1, 2, 3) > four.last
+    cdef Reals values = four_reals(four.a.value, four.b.value, four.c.value, four.d.value)
+    values = from_bits(bits_of(values) & ~absent)
+    scored.values = sum_reals(values)
+    values = from_bits(bits_of(values) | absent & bits_of(four_reals(1e300, 1e300, 1e300, 1e300)))
+    scored.gains = (to_reals(shared + shared + row.length) - values) * (
+        four_reals(1, 1, 1, 1) / to_reals((scored.ranks >> 32) + 1)
+    )
+    return scored
+
+
+cdef inline int wins(Reals lead, Wholes seniority, double rounding) noexcept nogil:
+    """`beats`, for four pairs."""
+    cdef Reals needed = four_reals(-rounding, -rounding, -rounding, -rounding)
+    needed = from_bits(bits_of(needed) ^ (seniority & INT64_MIN))
+    return signs_of(needed - lead)
+
+
+cdef inline void rank_four(Search* search, Scored scored, const Row* row) noexcept nogil:
+    """They meet in all pairs, without a branch."""
+    cdef Reals gains = scored.gains
+    cdef Wholes ranks = scored.ranks
+    cdef double rounding = rounding_of(row)
+    cdef int podium = search.podiums[
+        wins(gains - turned(gains, 1), ranks - turned_wholes(ranks, 1), rounding)
+        | (wins(gains - turned(gains, 2), ranks - turned_wholes(ranks, 2), rounding) & 3) << 4
+    ]
+    (<Reals*>search.gains)[0] = gains
+    search.best, search.second, search.values = podium & 3, podium >> 2, scored.values
+
+
+cdef inline bint is_plain(const Tree* tree) noexcept nogil:
+    return tree.planes.shape.width <= LANES and not tree.items.n_rare
+
+
+cdef inline void rank_few(
+    const Tree* tree, Search* search, const Row* row, const Node* parent
+) noexcept nogil:
+    """`rank_candidates` for a node of a plain tree that has few children, and no twins."""
+    cdef const Shape* shape = &tree.planes.shape
+    cdef Four four = four_of(tree, parent.listed, parent.n_listed)
+    cdef Wholes shared = narrow_sums(shape, four, layers_for(shape, parent.size), row)
+    rank_four(search, score_four(four, shared, row), row)
+    (<Wholes*>search.common)[0] = shared
+    search.candidates, search.n_candidates = parent.listed, parent.n_listed
+
+
 cdef inline void rank_candidates(
     const Tree* tree, Search* search, const Row* row, bint summed
 ) noexcept nogil:
@@ -146,44 +249,40 @@ cdef inline void rank_candidates(
     Ties go to more rows, then to the earliest.
     """
     cdef const Shape* shape = &tree.planes.shape
-    cdef const Node* child
-    cdef int64_t i, j, won
-    cdef int64_t[FEW] standing
-    cdef double values = 0
-    for i in range(FEW):
-        search.gains[i] = -1e300 * (i + 1)
-    for i in range(search.n_candidates):
-        child = &tree.nodes[search.candidates[i]]
-        prefetch(child.listed)
-        if not summed:
-            search.common[i] = overlap(shape, Counts(
-                child.counts.words, search.layers if is_narrow(shape) else child.counts.layers
-            ), row.bits)
-        search.gains[i] = (
-            2 * (search.common[i] + rare_at(search, search.candidates[i])) + row.length
-            - child.value
-        ) * (1.0 / (child.size + 1))
-        search.ranks[i] = (<int64_t>child.size << 32) - child.first
-        values += child.value
+    cdef int64_t i, start = 0, stop
+    cdef int64_t* common
+    cdef Four four
+    cdef Wholes shared
+    cdef Scored scored
     cdef double rounding = rounding_of(row)
-    # The first few meet in all pairs, without a branch; a standing is 4 * losses + place.
-    for i in range(FEW):
-        standing[i] = i
-        for j in range(i):
-            won = beats(search, i, j, rounding)
-            standing[j] += 4 * won
-            standing[i] += 4 - 4 * won
-    cdef int64_t left = min(standing[0], standing[1]), right = min(standing[2], standing[3])
-    search.best = min(left, right) & 3
-    search.second = min(
-        max(left, right), max(standing[0], standing[1]), max(standing[2], standing[3])
-    ) & 3
-    for i in range(FEW, search.n_candidates):
-        if beats(search, i, search.second, rounding):
-            search.second = i
-            if beats(search, i, search.best, rounding):
-                search.best, search.second = i, search.best
-    search.values = values
+    while start < search.n_candidates:
+        four = four_of(tree, search.candidates + start, search.n_candidates - start)
+        common, stop = search.common + start, min(start + FEW, search.n_candidates)
+        if shape.width <= LANES and not summed:
+            shared = (<Wholes*>common)[0] = narrow_sums(shape, four, search.layers, row)
+        else:
+            for i in range(start, start if summed else stop):
+                search.common[i] = overlap(shape, tree.nodes[search.candidates[i]].counts, row.bits)
+            shared = four_wholes(common[0], common[min(1, four.last)], common[min(2, four.last)],
+                                 common[min(3, four.last)])
+        if search.n_marked:
+            shared = shared + four_wholes(
+                search.rare[four.a - tree.nodes], search.rare[four.b - tree.nodes],
+                search.rare[four.c - tree.nodes], search.rare[four.d - tree.nodes],
+            )
+        scored = score_four(four, shared, row)
+        (<Wholes*>(search.ranks + start))[0] = scored.ranks
+        if start == 0:
+            rank_four(search, scored, row)
+        else:
+            (<Reals*>(search.gains + start))[0] = scored.gains
+            search.values += scored.values
+            for i in range(start, stop):
+                if beats(search, i, search.second, rounding):
+                    search.second = i
+                    if beats(search, i, search.best, rounding):
+                        search.best, search.second = i, search.best
+        start = stop
 
 
 cdef inline bint equals_rows_of(const Node* node, const Row* row, int64_t shared) noexcept nogil:

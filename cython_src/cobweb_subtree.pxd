@@ -5,9 +5,10 @@ from cython.parallel cimport threadid
 from libc.stdint cimport int32_t, int64_t
 
 from arena cimport Arena, allocate, allocate_zeros
-from cobweb_insert cimport Inserter, insert, start_inserter
+from cobweb_insert cimport insert
 from cobweb_items cimport FEW_ITEMS, Entry, Row, choose_common, forget_items, notice
 from cobweb_nodes cimport Tree, start_tree
+from cobweb_operations cimport Inserter, start_inserter
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, subtree_of
 from cobweb_search cimport load_row

@@ -12,6 +12,7 @@ from arena cimport Arena, allocate, pop_spare, push_spare
 from cobweb_planes cimport (
     MAX_PLANES, WIDEST, Counts, Shape, add_part, copy_part, overlap, overlap_part, words_in
 )
+from common cimport unlikely
 
 cdef enum:
     QUEUE_LENGTH = 256
@@ -71,15 +72,19 @@ cdef inline void apply(
         copy_part(shape, change.target, change.source, change.source_planes, start, stop)
 
 
+cdef inline void enqueue(Planes* planes, Change change) noexcept nogil:
+    if planes.team.queued == QUEUE_LENGTH:
+        work(planes, 0, False)
+    planes.team.queue[planes.team.queued] = change
+    planes.team.queued += 1
+
+
 cdef inline void change_counts(
     Planes* planes, Action action, Counts target, const uint64_t* source, int32_t source_planes
 ) noexcept nogil:
     cdef Change change = Change(action, target, source, source_planes)
-    if planes.team:
-        if planes.team.queued == QUEUE_LENGTH:
-            work(planes, 0, False)
-        planes.team.queue[planes.team.queued] = change
-        planes.team.queued += 1
+    if unlikely(planes.team != NULL):
+        enqueue(planes, change)
     elif action == DISCARD:
         push_spare(&planes.spare[target.layers], target.words)
     else:

@@ -12,6 +12,8 @@ cdef extern from * nogil:
     int leading_zeros "__builtin_clzll"(uint64_t)
     int trailing_zeros "__builtin_ctzll"(uint64_t)
     void prefetch "kept_prefetch"(const void*)
+    bint likely(bint)
+    bint unlikely(bint)
 
 cdef extern from "<sys/mman.h>" nogil:
     """
