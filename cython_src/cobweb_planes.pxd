@@ -119,11 +119,16 @@ cdef inline int64_t words_in(const Shape* shape, int32_t layers) noexcept nogil:
     return (shape.width * layers) << shape.log_depth
 
 
-cdef inline int64_t overlap_part(
+cdef inline Lanes shared_bits(const uint64_t* words, Lanes row) noexcept nogil:
+    cdef Lanes both = (<const Lanes*>words)[0] & row
+    return count_bits(both)
+
+
+cdef inline Lanes overlap_lanes(
     const Shape* shape, Counts counts, const uint64_t* row, int64_t start, int64_t stop
 ) noexcept nogil:
-    """The sum of the counts of the row's items, over some whole vectors of a wide plane."""
-    cdef Lanes both, total = NO_BITS
+    """Lanes that sum to the counts of the row's items, over some whole vectors of a wide plane."""
+    cdef Lanes total = NO_BITS
     cdef const uint64_t* plane
     cdef int64_t layer, word
     for layer in range(counts.layers - 1, -1, -1):
@@ -131,31 +136,39 @@ cdef inline int64_t overlap_part(
         total = total + total
         word = start
         while word < stop:
-            both = (<const Lanes*>(plane + word))[0] & (<const Lanes*>(row + word))[0]
-            total = total + count_bits(both)
+            total = total + shared_bits(plane + word, (<const Lanes*>(row + word))[0])
             word += LANES
-    return sum_lanes(total)
+    return total
+
+
+cdef inline Lanes in_each_plane(const Shape* shape, const uint64_t* row) noexcept nogil:
+    """A row of at most one vector, as a layer."""
+    return repeat(row, shape.width) if shape.log_depth else (<const Lanes*>row)[0]
 
 
 cdef inline int64_t overlap(const Shape* shape, Counts counts, const uint64_t* row) noexcept nogil:
     """The sum of the counts of the row's items."""
+    cdef Lanes total = NO_BITS, repeated
+    cdef int64_t layer
     if shape.width > LANES:
-        return overlap_part(shape, counts, row, 0, shape.width)
-    cdef Lanes repeated = repeat(row, shape.width) if shape.log_depth else (<const Lanes*>row)[0]
-    cdef const Lanes* layer = <const Lanes*>counts.words + counts.layers - 1
-    cdef Lanes both = layer[0] & repeated
-    cdef Lanes total = count_bits(both)
-    while layer != <const Lanes*>counts.words:
-        layer -= 1
-        both = layer[0] & repeated
-        total = (total << (<const Lanes*>shape.depth)[0]) + count_bits(both)
+        total = overlap_lanes(shape, counts, row, 0, shape.width)
+        return sum_lanes(total)
+    repeated = in_each_plane(shape, row)
+    for layer in range(counts.layers - 1, -1, -1):
+        total = total << (<const Lanes*>shape.depth)[0]
+        total = total + shared_bits(counts.words + layer * LANES, repeated)
     total = total << (<const Lanes*>shape.plane_of_lane)[0]
     return sum_lanes(total)
 
 
-cdef inline Lanes shared_bits(const uint64_t* words, Lanes row) noexcept nogil:
-    cdef Lanes both = (<const Lanes*>words)[0] & row
-    return count_bits(both)
+cdef inline Wholes four_wide_overlaps(
+    const Shape* shape, Counts a, Counts b, Counts c, Counts d, const uint64_t* row
+) noexcept nogil:
+    cdef Lanes of_a = overlap_lanes(shape, a, row, 0, shape.width)
+    cdef Lanes of_b = overlap_lanes(shape, b, row, 0, shape.width)
+    cdef Lanes of_c = overlap_lanes(shape, c, row, 0, shape.width)
+    cdef Lanes of_d = overlap_lanes(shape, d, row, 0, shape.width)
+    return sum_each(of_a, of_b, of_c, of_d)
 
 
 cdef inline Wholes four_overlaps(
@@ -163,7 +176,7 @@ cdef inline Wholes four_overlaps(
     const uint64_t* d, int64_t layers, const uint64_t* row,
 ) noexcept nogil:
     """For planes of at most one vector."""
-    cdef Lanes repeated = repeat(row, shape.width) if shape.log_depth else (<const Lanes*>row)[0]
+    cdef Lanes repeated = in_each_plane(shape, row)
     cdef Lanes shift = (<const Lanes*>shape.plane_of_lane)[0]
     cdef Lanes of_a = shared_bits(a, repeated) << shift, of_b = shared_bits(b, repeated) << shift
     cdef Lanes of_c = shared_bits(c, repeated) << shift, of_d = shared_bits(d, repeated) << shift

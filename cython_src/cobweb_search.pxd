@@ -6,12 +6,12 @@ from libc.string cimport memset
 from arena cimport allocate, allocate_zeros
 from cobweb_items cimport Entries, Row, pack_row
 from cobweb_nodes cimport FEW, NONE, Node, Tree, Twins
-from cobweb_planes cimport LANES, Shape, four_overlaps, layers_for, overlap
+from cobweb_planes cimport LANES, Counts, Shape, four_overlaps, four_wide_overlaps, layers_for
 from cobweb_quads cimport (
     Reals, Wholes, bits_of, four_reals, four_wholes, from_bits, signs_of, sum_reals, to_reals,
     turned, turned_wholes
 )
-from common cimport RowsView, likely, prefetch, unlikely
+from common cimport RowsView, likely, prefetch, trailing_zeros, unlikely
 
 cdef enum:
     ABREAST = 8
@@ -188,6 +188,10 @@ cdef inline Wholes narrow_sums(
                          four.d.counts.words, layers, row.bits)
 
 
+cdef inline Counts counts_if(const Node* node, bint present) noexcept nogil:
+    return Counts(node.counts.words, node.counts.layers * present)
+
+
 cdef inline Scored score_four(Four four, Wholes shared, const Row* row) noexcept nogil:
     """A place past the last gains next to minus infinity."""
     cdef Scored scored
@@ -249,7 +253,7 @@ cdef inline void rank_candidates(
     Ties go to more rows, then to the earliest.
     """
     cdef const Shape* shape = &tree.planes.shape
-    cdef int64_t i, start = 0, stop
+    cdef int64_t i, near, start = 0
     cdef int64_t* common
     cdef Four four
     cdef Wholes shared
@@ -257,14 +261,18 @@ cdef inline void rank_candidates(
     cdef double rounding = rounding_of(row)
     while start < search.n_candidates:
         four = four_of(tree, search.candidates + start, search.n_candidates - start)
-        common, stop = search.common + start, min(start + FEW, search.n_candidates)
-        if shape.width <= LANES and not summed:
-            shared = (<Wholes*>common)[0] = narrow_sums(shape, four, search.layers, row)
-        else:
-            for i in range(start, start if summed else stop):
-                search.common[i] = overlap(shape, tree.nodes[search.candidates[i]].counts, row.bits)
+        common = search.common + start
+        if summed:
             shared = four_wholes(common[0], common[min(1, four.last)], common[min(2, four.last)],
                                  common[min(3, four.last)])
+        elif shape.width <= LANES:
+            shared = narrow_sums(shape, four, search.layers, row)
+        else:
+            shared = four_wide_overlaps(
+                shape, four.a.counts, counts_if(four.b, four.last > 0),
+                counts_if(four.c, four.last > 1), counts_if(four.d, four.last > 2), row.bits,
+            )
+        (<Wholes*>common)[0] = shared
         if search.n_marked:
             shared = shared + four_wholes(
                 search.rare[four.a - tree.nodes], search.rare[four.b - tree.nodes],
@@ -277,12 +285,15 @@ cdef inline void rank_candidates(
         else:
             (<Reals*>(search.gains + start))[0] = scored.gains
             search.values += scored.values
-            for i in range(start, stop):
+            # Among many children, few come near the best two.
+            near = signs_of(search.gains[search.second] - 2 * rounding - scored.gains)
+            while near:
+                i, near = start + trailing_zeros(near), near & (near - 1)
                 if beats(search, i, search.second, rounding):
                     search.second = i
                     if beats(search, i, search.best, rounding):
                         search.best, search.second = i, search.best
-        start = stop
+        start += FEW
 
 
 cdef inline bint equals_rows_of(const Node* node, const Row* row, int64_t shared) noexcept nogil:

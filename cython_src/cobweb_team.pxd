@@ -10,7 +10,8 @@ from libc.string cimport memset
 
 from arena cimport Arena, allocate, pop_spare, push_spare
 from cobweb_planes cimport (
-    MAX_PLANES, WIDEST, Counts, Shape, add_part, copy_part, overlap, overlap_part, words_in
+    MAX_PLANES, WIDEST, Counts, Lanes, Shape, add_part, copy_part, overlap, overlap_lanes,
+    sum_lanes, words_in
 )
 from common cimport unlikely
 
@@ -109,6 +110,7 @@ cdef inline void work_on_part(
     cdef Team* team = planes.team
     cdef const Shape* shape = &planes.shape
     cdef int64_t i, low, high, sharers, before = 0, layers = layers_of(team, n_sums)
+    cdef Lanes lanes
     for i in range(team.queued):
         apply(shape, team.queue[i], start, stop)
     for i in range(n_sums):
@@ -125,7 +127,8 @@ cdef inline void work_on_part(
             high = min(high, edge(shape, team.rank // n_sums + 1, sharers))
         elif dealt:
             high = low
-        results[i] = overlap_part(shape, team.sums[i].counts, team.sums[i].row, low, high)
+        lanes = overlap_lanes(shape, team.sums[i].counts, team.sums[i].row, low, high)
+        results[i] = sum_lanes(lanes)
 
 
 cdef inline void work(Planes* planes, int64_t n_sums, bint dealt) noexcept nogil:
