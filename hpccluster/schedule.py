@@ -1,5 +1,6 @@
 """The order in which rows are inserted, and the choice between exact and sharded."""
 
+import sys
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,10 +33,14 @@ class Schedule:
         if self.strategy == "sharded" and self.order == "file":
             raise InputError("the sharded strategy always shuffles: for file order, choose exact")
 
+    @property
+    def most_exact_rows(self) -> int:
+        if self.strategy == "sharded":
+            return -1
+        return EXACT_ROWS if (self.strategy, self.order) == ("auto", "shuffle") else sys.maxsize
+
     def strategy_for(self, total_rows: int) -> Literal["exact", "sharded"]:
-        if self.strategy != "auto":
-            return self.strategy
-        return "exact" if total_rows <= EXACT_ROWS or self.order == "file" else "sharded"
+        return "exact" if total_rows <= self.most_exact_rows else "sharded"
 
     def turns(self, n_rows: int, group: Group) -> np.ndarray:
         """When each of this rank's rows is inserted: over all ranks, a permutation from 0."""

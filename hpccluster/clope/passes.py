@@ -41,16 +41,11 @@ def cluster(
     earlier: ItemCounts | None = None,
 ) -> Clustering:
     """Clusters the rows, beside the `earlier` clusters, whose own rows stay where they are."""
-    group, shares, mine = run.group, rows.shares(run.group), slice(None)
-    total = int(shares[0].sum())
+    # In an exact pass every rank makes every decision, which is quicker than hearing of it.
+    rows, group, mine, total = rows.pooled(run.group, schedule.most_exact_rows)
     if earlier is not None and total + earlier.sizes.sum() > MAX_ROWS:
         raise InputError(f"a model holds at most {MAX_ROWS:,} rows")
     name = schedule.strategy_for(total)
-    if name == "exact" and group.size > 1:
-        # Every rank makes every decision, which is quicker than hearing of it.
-        first = int(shares[0, : group.rank].sum())
-        mine = slice(first, first + len(rows))
-        rows, group = rows.everywhere(group, shares), group.alone()
     strategy = (Exact if name == "exact" else Sharded)(rows, schedule, group)
     clusters = empty_clusters(rows, repulsion, min(max_clusters or MAX_ROWS, MAX_ROWS), group)
     history: list[Pass] = []

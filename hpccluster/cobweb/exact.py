@@ -35,7 +35,7 @@ def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run)
     grower = kernel.Grower(rows.n_items, start.seed(), frequency, total - done, split, group)
     bits, mine = np.empty((total, grower.width), np.uint64), slice(first, first + len(rows))
     rare_lengths, rare = map(group.concatenate, grower.pack(rows, bits[mine], group.threads))
-    group.complete(bits, group.each(len(rows)))
+    group.complete(bits, group.each(len(rows)).tolist())
     packed = bits, offsets_of(rare_lengths), rare, group.concatenate(rows.lengths)
     step, first_turn = rows_per_step(rows, group), first_turn_after(old)
     while done < total:

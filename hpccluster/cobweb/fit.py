@@ -10,7 +10,7 @@ from hpccluster.cobweb.exact import Split, grow_exact
 from hpccluster.cobweb.model import CobwebModel, prune
 from hpccluster.cobweb.sharded import grow_sharded
 from hpccluster.cobweb.tree import Tree
-from hpccluster.data.rows import Rows, offsets_of
+from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
 from hpccluster.kernels.cobweb import TEAM_FROM
 from hpccluster.restarts import Restarts, best_restart, check_restarts
@@ -79,18 +79,12 @@ def extend_cobweb(model: CobwebModel, rows: Rows, options: CobwebOptions, run: R
 
 
 def _grow(old: Tree, options: CobwebOptions, rows: Rows, schedule: Schedule, run: Run) -> CobwebFit:
-    group = run.group
-    shares = rows.shares(group)
-    total = int(shares[0].sum())
+    may_split = options.split_candidates == "always" or rows.n_items >= TEAM_FROM
+    # Where ranks cannot help, each fits all the rows and spends no more time on collectives.
+    rows, group, mine, total = rows.pooled(run.group, -1 if may_split else EXACT_ROWS)
     if total + old.size[:1].sum() > MAX_ROWS:
         raise InputError(f"a COBWEB tree takes at most {MAX_ROWS:,} rows")
-    may_split = options.split_candidates == "always" or rows.n_items >= TEAM_FROM
-    if group.size > 1 and total <= EXACT_ROWS and not may_split:
-        # Ranks cannot help, so each fits all the rows and spends no more time on collectives.
-        alone = replace(run, group=group.alone())
-        fit = _grow(old, options, rows.everywhere(group, shares), schedule, alone)
-        mine = slice(*offsets_of(shares[0])[group.rank :][:2])
-        return replace(fit, labels=fit.labels[mine], leaves=fit.leaves[mine])
+    run = Run(group, run.progress, run.checkpoints)
     strategy = schedule.strategy_for(total)
     grow = grow_exact if strategy == "exact" else grow_sharded
     growth = grow(old, rows, schedule.turns(len(rows), group), options.split_candidates, run)
@@ -98,6 +92,7 @@ def _grow(old: Tree, options: CobwebOptions, rows: Rows, schedule: Schedule, run
     if options.min_size > 1 or options.max_depth or REPEATS * group.total(len(tree)) < total:
         tree, leaves = prune(tree, leaves, options.min_size, options.max_depth, group)
     model = CobwebModel.of(tree, Cut(options.n_clusters, options.depth), group)
+    leaves = leaves[mine]
     labels = model.cluster_of(leaves, group.threads)
     return CobwebFit(
         model, labels, leaves, model.category_utility, growth.split_decisions, strategy

@@ -1,5 +1,6 @@
 """The one encoded form of an input: each row is a set of item numbers."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from hpccluster.kernels import pooling
 from hpccluster.kernels import rows as kernel
 from hpccluster.parallel.group import Group
 
@@ -83,19 +85,28 @@ class Rows:
         """The same rows in a larger vocabulary; `new_number` rises with the old one."""
         return Rows(self.offsets, new_number.astype(item_dtype(n_items))[self.items], n_items)
 
-    def shares(self, group: Group) -> np.ndarray:
-        """Every rank's number of rows, and below them every rank's number of entries."""
-        shares = np.zeros((2, group.size), np.int64)
-        shares[:, group.rank] = len(self), len(self.items)
-        return group.sum(shares)
-
-    def everywhere(self, group: Group, shares: np.ndarray | None = None) -> "Rows":
-        """Every rank's rows, in rank order, on every rank."""
+    def pooled(self, group: Group, most_rows: int) -> "Pool":
+        """Up to this many rows go to every rank, which then works alone. More stay as they are."""
         if group.size == 1:
-            return self
-        n_rows, n_entries = self.shares(group) if shares is None else shares
-        offsets = offsets_of(group.concatenate(self.lengths, n_rows))
-        return Rows(offsets, group.concatenate(self.items, n_entries), self.n_items)
+            return self, group, slice(None), len(self)
+        notes = pooling.write_note(self, group.rank, group.size)
+        group.complete_evenly(notes)
+        n_rows, n_entries, noted = pooling.read_notes(notes, group.size, self.items.dtype)
+        first, total = sum(n_rows[: group.rank]), sum(n_rows)
+        mine = slice(first, first + n_rows[group.rank])
+        if total > most_rows:
+            return self, group, slice(None), total
+        if noted:
+            return Rows(*noted, self.n_items), group.alone(), mine, total
+        offsets = np.zeros(total + 1, np.int64)
+        np.add(self.offsets[1:], sum(n_entries[: group.rank]), out=offsets[1:][mine])
+        group.complete(offsets[1:], n_rows)
+        items = group.concatenate(self.items, n_entries)
+        return Rows(offsets, items, self.n_items), group.alone(), mine, total
+
+    def everywhere(self, group: Group) -> "Rows":
+        """Every rank's rows, in rank order, on every rank."""
+        return self.pooled(group, sys.maxsize)[0]
 
     def exchange(self, counts: np.ndarray, group: Group) -> "Rows":
         """Sends the next counts[r] rows to rank r, and returns those that came, in rank order."""
@@ -104,3 +115,7 @@ class Rows:
         lengths, _ = group.exchange(self.lengths, counts)
         items, _ = group.exchange(self.items, np.diff(self.offsets[offsets_of(counts)]))
         return Rows(offsets_of(lengths), items, self.n_items)
+
+
+# Rows, the ranks that share them, this rank's own among those that it holds, and the total.
+Pool = tuple[Rows, Group, slice, int]

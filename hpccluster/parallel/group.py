@@ -88,8 +88,7 @@ class Group:
     def each(self, value: int) -> np.ndarray:
         """Every rank's number, in rank order."""
         values = np.full(self.size, value, np.int64)
-        if self.size > 1:
-            self._timed(8, self._collective, "Allgather", self._mpi.IN_PLACE, values)
+        self.complete_evenly(values.data.cast("B"))
         return values
 
     def locate(self, count: int) -> tuple[int, int]:
@@ -97,20 +96,20 @@ class Group:
         counts = self.each(count)
         return int(counts[: self.rank].sum()), int(counts.sum())
 
-    def concatenate(self, values: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    def concatenate(self, values: np.ndarray, counts: list[int] | None = None) -> np.ndarray:
         """Allgatherv: every rank's array, joined along the first axis in rank order.
 
         Their lengths, if known, save a collective.
         """
         if self.size == 1:
             return values
-        counts = self.each(len(values)) if counts is None else counts
-        joined = np.empty((counts.sum(), *values.shape[1:]), values.dtype)
-        first = int(counts[: self.rank].sum())
+        counts = counts or self.each(len(values)).tolist()
+        joined = np.empty((sum(counts), *values.shape[1:]), values.dtype)
+        first = sum(counts[: self.rank])
         joined[first : first + len(values)] = values
         return self.complete(joined, counts)
 
-    def complete(self, joined: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def complete(self, joined: np.ndarray, counts: list[int]) -> np.ndarray:
         """Like `concatenate`, in place: each rank has filled its own part of `joined`."""
         if self.size == 1:
             return joined
@@ -119,12 +118,15 @@ class Group:
             for rank, part in enumerate(np.split(joined, np.cumsum(counts)[:-1])):
                 part[...] = self.broadcast(part if rank == self.rank else part[:0], rank)
             return joined
-        sizes = counts * _stride(joined)
-        receive = [_bytes_of(joined), sizes]
-        self._timed(
-            int(sizes[self.rank]), self._collective, "Allgatherv", self._mpi.IN_PLACE, receive
-        )
+        stride = _stride(joined)
+        sizes = [count * stride for count in counts]
+        self._in_place("Allgatherv", sizes[self.rank], [_bytes_of(joined), sizes])
         return joined
+
+    def complete_evenly(self, joined: bytearray | memoryview) -> None:
+        """Allgather of a few bytes: like `complete`, where all parts have one size."""
+        if self.size > 1:
+            self._in_place("Allgather", len(joined) // self.size, joined)
 
     def exchange(self, values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Alltoallv: rank r gets the next counts[r] values. Returns what came, and its counts."""
@@ -194,25 +196,20 @@ class Group:
         assert values.dtype.kind in "iu" and values.flags.c_contiguous
         if self.size > 1:
             self.traffic.bytes_shared += values.nbytes
-            flat, step = values.reshape(-1), MESSAGE_LIMIT // values.itemsize
-            mpi_operation = getattr(self._mpi, operation)
-            for start in range(0, flat.size, step):
-                part = flat[start : start + step]
-                self._timed(
-                    part.nbytes,
-                    self._collective,
-                    "Allreduce",
-                    self._mpi.IN_PLACE,
-                    part,
-                    mpi_operation,
-                )
+            step, reduction = MESSAGE_LIMIT // values.itemsize, getattr(self._mpi, operation)
+            if values.size <= step:
+                self._in_place("Allreduce", values.nbytes, values, reduction)
+            else:
+                for part in np.split(values.reshape(-1), range(step, values.size, step)):
+                    self._in_place("Allreduce", part.nbytes, part, reduction)
         return values
 
-    def _collective(self, name: str, *arguments: Any) -> None:
+    def _in_place(self, name: str, sent: int, *arguments: Any) -> None:
         if self.waiter is None:
-            getattr(self.comm, name)(*arguments)
+            self._timed(sent, getattr(self.comm, name), self._mpi.IN_PLACE, *arguments)
         else:
-            self.waiter.wait(getattr(self.comm, f"I{name.lower()}")(*arguments))
+            start, wait = getattr(self.comm, f"I{name.lower()}"), self.waiter.wait
+            self._timed(sent, lambda: wait(start(self._mpi.IN_PLACE, *arguments)))
 
     def _timed(self, sent: int, collective: Callable[..., Any], *arguments: Any) -> Any:
         wall, cpu = time.perf_counter(), time.thread_time()

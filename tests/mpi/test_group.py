@@ -45,6 +45,24 @@ def test_the_shuffle_ignores_the_layout(group):
     assert sorted(turns) == list(range(1000)) != turns.tolist()
 
 
+@pytest.mark.parametrize("n_items", [200, 300, 70_000])
+@pytest.mark.parametrize("n_rows, collectives", [(0, 1), (1, 1), (40, 1), (5000, 3)])
+def test_pooling_rows(group, n_items, n_rows, collectives):
+    random = np.random.default_rng(n_rows)
+    sets = [random.integers(0, n_items, random.integers(0, 6)) for _ in range(n_rows)]
+    whole, share = Rows.from_sets(sets, n_items), group.share(n_rows)
+    rows = whole.slice(share.start, share.stop)
+    before = group.traffic.collectives
+    pooled, sharers, mine, total = rows.pooled(group, n_rows)
+    assert group.traffic.collectives - before == collectives
+    assert (sharers.size, mine, total) == (1, slice(share.start, share.stop), n_rows)
+    assert pooled.offsets.tolist() == whole.offsets.tolist()
+    assert pooled.items.tolist() == whole.items.tolist()
+    assert pooled.items.dtype == whole.items.dtype
+    kept, sharers, mine, total = rows.pooled(group, n_rows - 1)
+    assert (kept is rows, sharers is group, mine, total) == (True, True, slice(None), n_rows)
+
+
 @pytest.mark.parametrize("dense_cells", [0, 2**19])
 def test_item_counts_and_earliest_rows(group, dense_cells, monkeypatch):
     monkeypatch.setattr(counts, "DENSE_CELLS", dense_cells)
