@@ -3,11 +3,12 @@
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free, qsort
+from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from cobweb_planes cimport LANES, pack_narrow
 from common cimport RowsView, item_t, row_length
+from sorting cimport sort_by_marks
 
 cdef enum:
     RARE = 0
@@ -28,6 +29,7 @@ cdef struct Items:
     int32_t* code  # RARE, UNSHARED, or one more than the item's bit
     Entries* holders  # of a rare item: (leaf, count)
     int32_t* tally  # zeros between uses
+    uint64_t* marks  # likewise, a bit for each item
     uint32_t* present
     int64_t n_present, n_common, n_rare
 
@@ -43,7 +45,8 @@ cdef inline int open_items(Items* items, int64_t n_items) except -1 nogil:
     items.holders = <Entries*>calloc(n_items + 1, sizeof(Entries))
     items.tally = <int32_t*>calloc(n_items + 1, sizeof(int32_t))
     items.present = <uint32_t*>calloc(n_items + 1, sizeof(uint32_t))
-    if not (items.code and items.holders and items.tally and items.present):
+    items.marks = <uint64_t*>calloc(n_items // 64 + 1, sizeof(uint64_t))
+    if not (items.code and items.holders and items.tally and items.marks and items.present):
         with gil:
             raise MemoryError(f"cannot allocate tables for {n_items} items")
     return 0
@@ -53,6 +56,7 @@ cdef inline void close_items(Items* items) noexcept nogil:
     free(items.code)
     free(items.holders)
     free(items.tally)
+    free(items.marks)
     free(items.present)
 
 
@@ -76,18 +80,6 @@ cdef inline int64_t at_least(const Items* items, double frequency) noexcept nogi
     for i in range(items.n_present):
         count += items.tally[items.present[i]] >= frequency
     return count
-
-
-cdef inline int rising(const void* a, const void* b) noexcept nogil:
-    return 1 if (<const uint32_t*>a)[0] > (<const uint32_t*>b)[0] else -1
-
-
-cdef inline bint is_sorted(const uint32_t* values, int64_t n) noexcept nogil:
-    cdef int64_t i
-    for i in range(1, n):
-        if values[i - 1] > values[i]:
-            return False
-    return True
 
 
 cdef inline void choose_common(
@@ -121,8 +113,7 @@ cdef inline void choose_common(
             items.n_rare += 1
         items.tally[item] = 0
     # Bits rise with the items, so that packing a row fills one word after another.
-    if not is_sorted(items.present, items.n_common):
-        qsort(items.present, items.n_common, sizeof(uint32_t), rising)
+    sort_by_marks(items.present, items.n_common, items.marks, items.n_items)
     for i in range(items.n_common):
         items.code[items.present[i]] = i + 1
 

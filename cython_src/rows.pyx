@@ -1,19 +1,18 @@
-"""Reordering and counting rows."""
+"""Reordering and checking rows."""
 
 import numpy as np
 
 from hpccluster.kernels.pages import streamed
 
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from common cimport (
-    RowsView, item_at, leading_zeros, mix, prefetch, row_length, threads_for, view_rows
+    RowsView, item_at, leading_zeros, mix, prefetch_ahead, row_length, threads_for, view_rows
 )
 
 cdef enum:
-    LOOKAHEAD = 16
     SHUFFLE_ROUNDS = 4
     BATCH = 1024
 
@@ -40,12 +39,6 @@ cdef void shuffle_batch(
             values[left], places[left] = values[i], places[i]
             left += values[left] >= total
         count = left
-
-
-cdef inline void prefetch_ahead(RowsView* view, const int32_t[::1] order, int64_t i) noexcept nogil:
-    if i + 2 * LOOKAHEAD < order.shape[0]:
-        prefetch(view.offsets + order[i + 2 * LOOKAHEAD])
-        prefetch(view.items + view.offsets[order[i + LOOKAHEAD]] * view.item_bytes)
 
 
 def shuffled_turns(int64_t first, int64_t count, int64_t total, uint64_t seed, int threads):
@@ -125,78 +118,13 @@ def take(rows, const int32_t[::1] chosen, int threads):
     cdef uint8_t* items = &raw[0]
     threads = threads_for(8 * n + offsets[n] // 4, threads)
     for i in prange(n, nogil=True, num_threads=threads):
-        prefetch_ahead(&view, chosen, i)
+        prefetch_ahead(&view, &chosen[i], n - i)
         memcpy(
             items + offsets[i] * width,
             view.items + view.offsets[chosen[i]] * width,
             (offsets[i + 1] - offsets[i]) * width,
         )
     return offsets_array, items_array
-
-
-def count_dense(rows, const int32_t[::1] labels, int64_t n_clusters, int threads):
-    """A clusters x items table of how many rows hold each item; label -1 is left out."""
-    cdef RowsView view = view_rows(rows)
-    cdef int64_t row, entry, cells = n_clusters * view.n_items
-    threads = threads_for(view.offsets[view.n_rows] - view.offsets[0] - threads * cells, threads)
-    tables_array = np.zeros((threads, cells + 16), np.int32)
-    cdef int32_t[:, ::1] tables = tables_array
-    cdef int32_t* counts
-    for row in prange(view.n_rows, nogil=True, num_threads=threads):
-        if labels[row] >= 0:
-            counts = &tables[threadid(), labels[row] * view.n_items]
-            for entry in range(view.offsets[row], view.offsets[row + 1]):
-                counts[item_at(&view, entry)] += 1
-    return tables_array[:, :cells].sum(0, dtype=np.int32).reshape(n_clusters, view.n_items)
-
-
-def count_sparse(
-    rows, const int32_t[::1] weights, const int32_t[::1] order, const int64_t[::1] starts
-):
-    """Sums each group of group_by: (offsets, items in order of appearance, counts).
-
-    Each entry of the rows counts once, or by its weight if there are weights.
-    """
-    cdef RowsView view = view_rows(rows)
-    cdef int64_t group, i, entry, filled = 0, n_groups = starts.shape[0] - 1
-    cdef bint weighted = weights is not None
-    cdef uint32_t item
-    cdef int64_t most = min(view.offsets[view.n_rows] - view.offsets[0], n_groups * view.n_items)
-    offsets_array = np.zeros(n_groups + 1, np.int64)
-    items_array, counts_array = np.empty(most, np.uint32), np.empty(most, np.int32)
-    cdef int64_t[::1] offsets = offsets_array
-    cdef uint32_t[::1] items = items_array
-    cdef int32_t[::1] counts = counts_array, tally = np.zeros(view.n_items, np.int32)
-    with nogil:
-        for group in range(n_groups):
-            for i in range(starts[group], starts[group + 1]):
-                prefetch_ahead(&view, order, i)
-                for entry in range(view.offsets[order[i]], view.offsets[order[i] + 1]):
-                    item = item_at(&view, entry)
-                    if tally[item] == 0:
-                        items[filled] = item
-                        filled += 1
-                    tally[item] += weights[entry] if weighted else 1
-            for i in range(offsets[group], filled):
-                counts[i] = tally[items[i]]
-                tally[items[i]] = 0
-            offsets[group + 1] = filled
-    return offsets_array, items_array[:filled], counts_array[:filled]
-
-
-def tally(const int32_t[::1] labels, int64_t n_clusters, int threads):
-    """Each cluster's number of rows, and its first row."""
-    cdef int64_t i, part, n = labels.shape[0]
-    cdef int parts = threads_for(n - 8 * n_clusters, threads)
-    # Column 0 takes the label -1.
-    sizes_array = np.zeros((parts, n_clusters + 9), np.int64)
-    first_array = np.full_like(sizes_array, n)
-    cdef int64_t[:, ::1] sizes = sizes_array, first = first_array
-    for part in prange(parts, nogil=True, num_threads=parts):
-        for i in range(n * (part + 1) // parts - 1, n * part // parts - 1, -1):
-            sizes[part, labels[i] + 1] += 1
-            first[part, labels[i] + 1] = i
-    return sizes_array.sum(0)[1:n_clusters + 1], first_array.min(0)[1:n_clusters + 1]
 
 
 def are_sets(rows, int64_t n_entries):

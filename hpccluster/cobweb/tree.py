@@ -8,7 +8,8 @@ import numpy as np
 from hpccluster.data.counts import ItemCounts, earliest_rows
 from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import preorder
-from hpccluster.kernels import rows as rows_kernel
+from hpccluster.kernels.counts import count_sparse
+from hpccluster.kernels.rows import group_by
 from hpccluster.parallel.group import Group
 from hpccluster.run import State
 
@@ -97,9 +98,9 @@ class Tree:
         return replace(self, contents=self.contents.renumbered(new_number, n_items))
 
     def seed(self) -> Seed:
-        order, starts = rows_kernel.group_by(self.holder, len(self), 1)
+        order, starts = group_by(self.holder, len(self), 1)
         if self.weights is not None:
-            sums = rows_kernel.count_sparse(self.contents, self.weights, order, starts)
+            sums = count_sparse(self.contents, self.weights, order, starts)
             return Seed(self.records, *sums)
         # A leaf's rows are all equal, so one stands for them.
         leaves = np.flatnonzero(np.diff(starts))

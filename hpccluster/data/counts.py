@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpccluster.data.rows import MAX_ROWS, Rows, item_dtype, offsets_of
-from hpccluster.kernels import rows as kernel
+from hpccluster.data.rows import MAX_ROWS, Rows, item_dtype
+from hpccluster.kernels import counts as kernel
+from hpccluster.kernels.rows import group_by
 from hpccluster.parallel.group import Group
 
 # A table of up to this many cells is cheaper to sum whole than entry by entry.
@@ -28,10 +29,7 @@ class ItemCounts:
         if n_clusters * rows.n_items > max(DENSE_CELLS, entries_per_rank // 16):
             return cls.summing(rows, None, labels, sizes, group)
         table = group.sum(kernel.count_dense(rows, labels, n_clusters, group.threads))
-        clusters, items = np.nonzero(table)
-        offsets = offsets_of(np.count_nonzero(table, axis=1))
-        held = Rows(offsets, items.astype(item_dtype(rows.n_items)), rows.n_items)
-        return cls(sizes, held, table[clusters, items])
+        return cls._from_lists(sizes, kernel.positive_cells(table), rows.n_items)
 
     @classmethod
     def summing(
@@ -43,22 +41,26 @@ class ItemCounts:
         group: Group,
     ) -> "ItemCounts":
         """Like `of`, for rows whose entries may carry weights, into clusters of known sizes."""
-        grouped = kernel.group_by(labels, len(sizes), group.threads)
-        offsets, items, counts = kernel.count_sparse(rows, weights, *grouped)
-        clusters = np.arange(len(sizes), dtype=np.int32)
-        held = Rows(offsets, items, rows.n_items)
-        if group.size > 1:
-            present = clusters[held.lengths > 0]
-            return cls.summing(
-                held.take(present).everywhere(group),
-                group.concatenate(counts),
-                group.concatenate(present),
-                sizes,
-                group.alone(),
-            )
-        order = np.argsort(np.repeat(clusters.astype(np.int64) << 32, held.lengths) | items)
-        items = items[order].astype(item_dtype(rows.n_items))
-        return cls(sizes, Rows(offsets, items, rows.n_items), counts[order])
+        lists = kernel.count_sparse(rows, weights, *group_by(labels, len(sizes), group.threads))
+        own = cls._from_lists(sizes, lists, rows.n_items)
+        if group.size == 1:
+            return own
+        present = np.flatnonzero(own.held.lengths).astype(np.int32)
+        return cls.summing(
+            own.held.take(present).everywhere(group),
+            group.concatenate(own.counts),
+            group.concatenate(present),
+            sizes,
+            group.alone(),
+        )
+
+    @classmethod
+    def _from_lists(
+        cls, sizes: np.ndarray, lists: tuple[np.ndarray, np.ndarray, np.ndarray], n_items: int
+    ) -> "ItemCounts":
+        offsets, items, counts = lists
+        held = Rows(offsets, items.astype(item_dtype(n_items), copy=False), n_items)
+        return cls(sizes, held, counts)
 
     def __len__(self) -> int:
         return len(self.sizes)
