@@ -73,7 +73,7 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
             find_candidates(tree, &self.search, descent.node)
             for j in range(self.search.n_candidates):
                 team.sums[n_sums] = Sum(tree.nodes[self.search.candidates[j]].counts,
-                                        descent.row.bits)
+                                        descent.row.bits, descent.node + j)
                 n_sums += 1
     cdef bint dealt = sum_together(&tree.planes, n_sums, team.always)
     for i in range(flight.count):

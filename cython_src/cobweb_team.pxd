@@ -35,6 +35,7 @@ cdef struct Change:
 cdef struct Sum:
     Counts counts
     const uint64_t* row
+    int64_t seat  # decides the rank. Siblings sit in a row, and mostly keep their seats and caches
 
 cdef struct Team:
     int threads, rank, ranks
@@ -109,17 +110,15 @@ cdef inline void work_on_part(
 ) noexcept nogil:
     cdef Team* team = planes.team
     cdef const Shape* shape = &planes.shape
-    cdef int64_t i, low, high, sharers, before = 0, layers = layers_of(team, n_sums)
+    cdef int64_t i, low, high, sharers
     cdef Lanes lanes
     for i in range(team.queued):
         apply(shape, team.queue[i], start, stop)
     for i in range(n_sums):
         low, high = start, stop
         if dealt and n_sums >= team.ranks:
-            # Whole candidates, in runs of about equal work.
-            if (2 * before + team.sums[i].counts.layers) * team.ranks // (2 * layers) != team.rank:
+            if team.sums[i].seat % team.ranks != team.rank:
                 high = low
-            before += team.sums[i].counts.layers
         elif dealt and team.rank % n_sums == i:
             # With ranks to spare, several share a candidate's items.
             sharers = (team.ranks - i + n_sums - 1) // n_sums
@@ -188,7 +187,7 @@ cdef inline double dot_product(
     # Other rows' sums may still wait in the results.
     for plane in range(small_planes):
         earlier[plane] = team.results[plane]
-        team.sums[plane] = Sum(large, small.words + plane * width)
+        team.sums[plane] = Sum(large, small.words + plane * width, plane)
     sum_together(planes, small_planes, False)
     for plane in range(small_planes - 1, -1, -1):
         product = 2 * product + team.results[plane]
