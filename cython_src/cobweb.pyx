@@ -94,7 +94,7 @@ cdef class Grower(Workspace):
         team.results, team.allreduce = &view[0], <PyObject*>self.allreduce
         team.sums = <Sum*>allocate(&tree.arena, team.capacity * sizeof(Sum))
         team.partial = <int64_t*>allocate(&tree.arena, 8 * team.capacity * team.threads)
-        tree.planes.team = team
+        tree.planes.team, tree.lists_rows = team, not is_narrow(&tree.planes.shape)
 
     @property
     def split_decisions(self):
@@ -106,6 +106,7 @@ cdef class Grower(Workspace):
         return {
             "threaded_steps": self.team.threaded_steps,
             "rare_items": self.inserter.tree.items.n_rare,
+            "lists_rows": self.inserter.tree.lists_rows,
             "sets_of_twins": self.inserter.tree.twins_formed,
         }
 
@@ -137,7 +138,7 @@ cdef class Grower(Workspace):
 
     def insert(
         self,
-        uint64_t[:, ::1] bits,
+        const uint64_t[:, ::1] bits,
         const int64_t[::1] rare_offsets,
         const uint32_t[::1] rare,
         const int32_t[::1] lengths,
@@ -147,7 +148,7 @@ cdef class Grower(Workspace):
     ):
         """Inserts the packed rows order[0], order[1], ..., and sets leaves[order[i]].
 
-        The tree may take over the bits.
+        The tree may go on reading the bits.
         """
         self.packed = bits
         cdef Inserter* inserter = &self.inserter

@@ -9,7 +9,7 @@ from libc.string cimport memcmp, memset
 
 from arena cimport drop_list, make_room, small_block
 from cobweb_nodes cimport NONE, Extra, Family, Node, Tree, Twins, forget_pairs, widen
-from cobweb_planes cimport is_narrow, layers_for, planes_for
+from cobweb_planes cimport Shape, is_narrow, layers_for, plane_of, planes_for
 from cobweb_team cimport catch_up
 from common cimport likely
 
@@ -80,15 +80,27 @@ cdef inline int add_twin(Tree* tree, Twins* twins, int32_t node) except -1 nogil
     return 0
 
 
+cdef inline bint same_counts(Tree* tree, const Node* a, const Node* b) noexcept nogil:
+    """Of nodes of one size. Lists count as the same only row for row."""
+    cdef const Shape* shape = &tree.planes.shape
+    cdef int64_t i
+    if a.counts.listed != b.counts.listed:
+        return False
+    catch_up(&tree.planes)
+    for i in range(a.size if a.counts.listed else planes_for(a.size)):
+        if memcmp(plane_of(shape, a.counts, i), plane_of(shape, b.counts, i), 8 * shape.width):
+            return False
+    return True
+
+
 cdef inline int32_t twin_of(Tree* tree, const Node* parent, int32_t child) noexcept nogil:
     cdef const Node* node = &tree.nodes[child]
     cdef const Node* other
-    cdef int64_t i, size = 8 * tree.planes.shape.width * planes_for(node.size)
+    cdef int64_t i
     for i in range(parent.n_listed):
         other = &tree.nodes[parent.listed[i]]
         if other.square == node.square and other.size == node.size and other != node:
-            catch_up(&tree.planes)
-            if memcmp(other.counts.words, node.counts.words, size) == 0:
+            if same_counts(tree, node, other):
                 return parent.listed[i]
     return NONE
 

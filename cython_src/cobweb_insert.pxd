@@ -132,8 +132,8 @@ cdef inline bint sink(Inserter* self, Descent* descent) except -1 nogil:
         node.children_value = search.values + search.gains[best]
         descent.node, descent.value_before = node.listed[best], child.value
         add_to_products(node, best, search.common)
-        add_part(shape, Counts(child.counts.words, layers_for(shape, node.size)), row.bits, 1, 0,
-                 min(shape.width, LANES))
+        add_part(shape, Counts(child.counts.words, layers_for(shape, node.size), False), row.bits,
+                 1, 0, min(shape.width, LANES))
         count_row(tree, child, &row, search.common[best])
         node = child
     return False

@@ -4,16 +4,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from arena cimport Arena, allocate, drop_list, make_room, push_spare, rewind
+from arena cimport Arena, allocate, drop_list, make_room, push_spare, rewind, small_block
 from cobweb_items cimport Entries, Entry, Items, Row
 from cobweb_planes cimport Counts, is_narrow, layers_for, planes_for, set_shape
-from cobweb_team cimport ADD, COPY, DISCARD, Planes, change_counts, new_counts
+from cobweb_team cimport ADD, COPY, DISCARD, Action, Planes, change_counts, new_counts
 from common cimport unlikely
 
 cdef enum:
     NONE = -1
     FEW = 4  # children: nearly all decisions are among no more
     FEW_PAIRS = 6
+    MOST_LISTED = 3  # rows: more would take longer to score than their planes
 
 # The dot product of two siblings' counts, in its two parts; a negative part is not known.
 cdef struct Pair:
@@ -57,7 +58,7 @@ cdef struct Tree:
     int32_t* stack  # room for every node
     int32_t root, n_nodes, unused  # unused nodes are linked through `parents`
     int64_t capacity, twins_formed
-    bint keeps_pairs
+    bint keeps_pairs, lists_rows
     bint has_extras  # most trees never need them, and so never touch them
 
 
@@ -74,7 +75,7 @@ cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) exc
     tree.stack = <int32_t*>allocate(&tree.arena, 4 * capacity)
     tree.root, tree.unused, tree.n_nodes, tree.twins_formed = NONE, NONE, 0, 0
     tree.keeps_pairs = tree.items.n_rare > 0 or not is_narrow(&tree.planes.shape)
-    tree.has_extras = tree.keeps_pairs
+    tree.has_extras, tree.lists_rows = tree.keeps_pairs, False
     return 0
 
 
@@ -108,14 +109,29 @@ cdef inline int32_t new_node(
     return index
 
 
-cdef inline int make_counts(Tree* tree, int32_t index, int32_t parent_size) except -1 nogil:
-    """Room for them, not cleared."""
+cdef inline int make_counts(
+    Tree* tree, int32_t index, int32_t parent_size, bint may_list
+) except -1 nogil:
+    """Room for them, not cleared.
+
+    A team's packed rows outlive the tree, so its tiny wide nodes, most of all, only list theirs.
+    """
     cdef Node* node = &tree.nodes[index]
+    if unlikely(tree.lists_rows) and may_list and node.size <= MOST_LISTED:
+        node.counts = Counts(<uint64_t*>small_block(&tree.arena, 5), 0, True)
+        return 0
     return new_counts(&tree.planes, &node.counts, layers_under(tree, node.size, parent_size))
 
 
+cdef inline void drop_counts(Tree* tree, Counts counts) noexcept nogil:
+    if unlikely(counts.listed):
+        drop_list(&tree.arena, counts.words)
+    else:
+        change_counts(&tree.planes, DISCARD, counts, NULL, 0)
+
+
 cdef inline void drop_node(Tree* tree, int32_t index) noexcept nogil:
-    change_counts(&tree.planes, DISCARD, tree.nodes[index].counts, NULL, 0)
+    drop_counts(tree, tree.nodes[index].counts)
     push_spare(&tree.arena.spare[6], tree.nodes[index].listed)
     if tree.has_extras:
         drop_list(&tree.arena, tree.extras[index].pairs)
@@ -123,22 +139,39 @@ cdef inline void drop_node(Tree* tree, int32_t index) noexcept nogil:
     tree.unused = index
 
 
-cdef inline void copy_counts(Tree* tree, int32_t target, const Node* source) noexcept nogil:
-    change_counts(&tree.planes, COPY, tree.nodes[target].counts, source.counts.words,
-                  planes_for(source.size))
+cdef inline void put_row(
+    Tree* tree, Action action, Counts* target, const uint64_t* bits
+) noexcept nogil:
+    if unlikely(target.listed):
+        target.words[target.layers] = <uint64_t>bits
+        target.layers += 1
+    else:
+        change_counts(&tree.planes, action, target[0], bits, 1)
 
 
-cdef inline void add_counts(Tree* tree, int32_t target, const Node* source) noexcept nogil:
-    change_counts(&tree.planes, ADD, tree.nodes[target].counts, source.counts.words,
-                  planes_for(source.size))
+cdef inline void put_counts(
+    Tree* tree, Action action, Counts* target, Counts source, int32_t source_size
+) noexcept nogil:
+    """Copies or adds. Only a list can go into a list."""
+    cdef int32_t i
+    if unlikely(source.listed):
+        for i in range(source.layers):
+            put_row(tree, ADD if i else action, target, <const uint64_t*>source.words[i])
+    else:
+        change_counts(&tree.planes, action, target[0], source.words, planes_for(source_size))
+
+
+cdef inline int replace_counts(Tree* tree, Node* node, int32_t layers) except -1 nogil:
+    cdef Counts old = node.counts
+    new_counts(&tree.planes, &node.counts, layers)
+    put_counts(tree, COPY, &node.counts, old, node.size)
+    drop_counts(tree, old)
+    return 0
 
 
 cdef inline int widen(Tree* tree, Node* node, int32_t layers) except -1 nogil:
-    cdef Counts old = node.counts
-    if layers > old.layers:
-        new_counts(&tree.planes, &node.counts, layers)
-        change_counts(&tree.planes, COPY, node.counts, old.words, planes_for(node.size))
-        change_counts(&tree.planes, DISCARD, old, NULL, 0)
+    if layers > node.counts.layers:
+        replace_counts(tree, node, layers)
     return 0
 
 
@@ -146,9 +179,9 @@ cdef inline int add_row_counts(
     Tree* tree, Node* node, const Row* row, int32_t parent_size
 ) except -1 nogil:
     cdef int32_t layers = layers_under(tree, node.size + 1, parent_size)
-    if unlikely(layers > node.counts.layers):
-        widen(tree, node, layers)
-    change_counts(&tree.planes, ADD, Counts(node.counts.words, layers), row.bits, 1)
+    if node.size == MOST_LISTED if node.counts.listed else layers > node.counts.layers:
+        replace_counts(tree, node, layers)
+    put_row(tree, ADD, &node.counts, row.bits)
     return 0
 
 
@@ -177,12 +210,8 @@ cdef inline void repeat_rare(Tree* tree, int32_t leaf) noexcept nogil:
 
 cdef inline int32_t new_leaf(Tree* tree, const Row* row, int32_t parent_size) except -1 nogil:
     cdef int32_t i, leaf = new_node(tree, 1, row.length, row.turn)
-    if tree.planes.team and not is_narrow(&tree.planes.shape):
-        # A team's packed rows outlive the tree, and a wide one is a leaf's counts as it stands.
-        tree.nodes[leaf].counts = Counts(<uint64_t*>row.bits, 1)
-    else:
-        make_counts(tree, leaf, parent_size)
-        change_counts(&tree.planes, COPY, tree.nodes[leaf].counts, row.bits, 1)
+    make_counts(tree, leaf, parent_size, True)
+    put_row(tree, COPY, &tree.nodes[leaf].counts, row.bits)
     if row.n_rare:
         tree.extras[leaf].rare_square = row.n_rare
     for i in range(row.n_rare):

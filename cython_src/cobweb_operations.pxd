@@ -12,12 +12,12 @@ from cobweb_children cimport (
 from cobweb_family cimport product_of
 from cobweb_items cimport Row
 from cobweb_nodes cimport (
-    NONE, Node, Pair, Tree, add_counts, add_row_counts, copy_counts, drop_node, forget_pairs,
-    layers_under, make_counts, new_leaf, new_node, repeat_rare, set_totals, widen
+    NONE, Node, Pair, Tree, add_row_counts, drop_node, forget_pairs, layers_under, make_counts,
+    new_leaf, new_node, put_counts, put_row, repeat_rare, set_totals, widen
 )
 from cobweb_planes cimport needs_a_layer
 from cobweb_search cimport Search, equals_rows_of, rare_at, start_search
-from cobweb_team cimport ADD, change_counts
+from cobweb_team cimport ADD, COPY
 from common cimport unlikely
 
 # A row on its way down.
@@ -53,9 +53,9 @@ cdef inline int32_t new_parent(
     cdef Node* second = &tree.nodes[b]
     cdef int32_t above = size if tree.parents[a] == NONE else tree.nodes[tree.parents[a]].size
     cdef int32_t node = new_node(tree, size, square, min(first.first, second.first))
-    make_counts(tree, node, above)
-    copy_counts(tree, node, first)
-    change_counts(&tree.planes, ADD, tree.nodes[node].counts, row.bits, 1)
+    make_counts(tree, node, above, first.counts.listed and second.counts.listed)
+    put_counts(tree, COPY, &tree.nodes[node].counts, first.counts, first.size)
+    put_row(tree, ADD, &tree.nodes[node].counts, row.bits)
     tree.nodes[node].children_value = first.value + second.value
     tree.parents[node] = tree.parents[a]
     if tree.parents[a] == NONE:
@@ -108,7 +108,7 @@ cdef inline int merge(Inserter* self, Descent* descent, Pair pair, int64_t share
     descent.node = new_parent(tree, &descent.row, a, b, size + 1,
                               square + (2 * shared + descent.row.length), pair.common)
     descent.value_before = square / size
-    add_counts(tree, descent.node, &tree.nodes[b])
+    put_counts(tree, ADD, &tree.nodes[descent.node].counts, tree.nodes[b].counts, tree.nodes[b].size)
     if tree.items.n_rare:
         tree.extras[descent.node].rare_square = (
             tree.extras[a].rare_square + tree.extras[b].rare_square + descent.row.n_rare

@@ -84,6 +84,7 @@ cdef struct Shape:
 cdef struct Counts:
     uint64_t* words
     int32_t layers
+    bint listed  # `words` lists this many packed rows, which stand for their sum
 
 
 cdef inline void set_shape(Shape* shape, int64_t n_bits, bint whole_vectors) noexcept nogil:
@@ -119,6 +120,10 @@ cdef inline int64_t words_in(const Shape* shape, int32_t layers) noexcept nogil:
     return (shape.width * layers) << shape.log_depth
 
 
+cdef inline const uint64_t* plane_of(const Shape* shape, Counts counts, int64_t i) noexcept nogil:
+    return <const uint64_t*>counts.words[i] if counts.listed else counts.words + i * shape.width
+
+
 cdef inline Lanes shared_bits(const uint64_t* words, Lanes row) noexcept nogil:
     cdef Lanes both = (<const Lanes*>words)[0] & row
     return count_bits(both)
@@ -132,8 +137,8 @@ cdef inline Lanes overlap_lanes(
     cdef const uint64_t* plane
     cdef int64_t layer, word
     for layer in range(counts.layers - 1, -1, -1):
-        plane = counts.words + layer * shape.width
-        total = total + total
+        plane = plane_of(shape, counts, layer)
+        total = total << <uint64_t>(not counts.listed)
         word = start
         while word < stop:
             total = total + shared_bits(plane + word, (<const Lanes*>(row + word))[0])

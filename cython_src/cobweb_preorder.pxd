@@ -7,11 +7,12 @@ from libc.string cimport memset
 from cobweb_children cimport adopt, all_children, join_twins, sum_of_values
 from cobweb_family cimport forget_products
 from cobweb_items cimport FEW_ITEMS, RARE, Items, notice
-from cobweb_nodes cimport NONE, Node, Tree, add_counts, hold_rare, make_counts, new_node
+from cobweb_nodes cimport NONE, Node, Tree, hold_rare, make_counts, new_node, put_counts
 from cobweb_operations cimport Inserter
 from cobweb_planes cimport words_in
 from cobweb_products cimport common_product
 from cobweb_record cimport Record, Seed
+from cobweb_team cimport ADD
 from common cimport prefetch, trailing_zeros
 
 
@@ -43,19 +44,20 @@ cdef inline int load_leaf(Tree* tree, Seed seed, int32_t leaf) except -1 nogil:
 
 cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
     """Fills an empty tree that has no team yet. Nodes keep their numbers."""
-    cdef int32_t index, child
+    cdef int32_t index, parent, child
     cdef Node* node
     for index in range(seed.n_nodes):
         new_node(tree, seed.records[index].size, seed.records[index].square,
                  seed.records[index].first)
-        make_counts(tree, index, seed.records[index - seed.records[index].up if index else 0].size)
+        parent = index - seed.records[index].up if index else 0
+        make_counts(tree, index, seed.records[parent].size, False)
     for index in range(seed.n_nodes - 1, -1, -1):
         node = &tree.nodes[index]
         memset(node.counts.words, 0, 8 * words_in(&tree.planes.shape, node.counts.layers))
         load_leaf(tree, seed, index)
         child = index + 1
         while child < index + seed.records[index].extent:
-            add_counts(tree, index, &tree.nodes[child])
+            put_counts(tree, ADD, &node.counts, tree.nodes[child].counts, tree.nodes[child].size)
             adopt(tree, index, child)
             join_twins(tree, node, child)
             child += seed.records[child].extent

@@ -189,7 +189,7 @@ cdef inline Wholes narrow_sums(
 
 
 cdef inline Counts counts_if(const Node* node, bint present) noexcept nogil:
-    return Counts(node.counts.words, node.counts.layers * present)
+    return Counts(node.counts.words, node.counts.layers * present, node.counts.listed)
 
 
 cdef inline Scored score_four(Four four, Wholes shared, const Row* row) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.string cimport memset
 from arena cimport Arena, allocate, pop_spare, push_spare
 from cobweb_planes cimport (
     MAX_PLANES, WIDEST, Counts, Lanes, Shape, add_part, copy_part, overlap, overlap_lanes,
-    sum_lanes, words_in
+    plane_of, sum_lanes, words_in
 )
 from common cimport unlikely
 
@@ -57,7 +57,7 @@ cdef struct Planes:
 
 
 cdef inline int new_counts(Planes* planes, Counts* counts, int32_t layers) except -1 nogil:
-    counts.layers = layers
+    counts.layers, counts.listed = layers, False
     if planes.spare[layers]:
         counts.words = <uint64_t*>pop_spare(&planes.spare[layers])
     else:
@@ -176,20 +176,23 @@ cdef inline int sum_together(Planes* planes, int64_t n_sums, bint force) except 
 cdef inline double dot_product(
     Planes* planes, Counts large, Counts small, int32_t small_planes
 ) except -1 nogil:
-    cdef int64_t plane, width = planes.shape.width
+    cdef const Shape* shape = &planes.shape
+    cdef int64_t plane
     cdef double product = 0
     cdef Team* team = planes.team
     cdef int64_t[MAX_PLANES] earlier
     if team == NULL:
         for plane in range(small_planes - 1, -1, -1):
-            product = 2 * product + overlap(&planes.shape, large, small.words + plane * width)
+            product = 2 * product + overlap(shape, large, plane_of(shape, small, plane))
         return product
+    if small.listed:
+        small_planes = small.layers
     # Other rows' sums may still wait in the results.
     for plane in range(small_planes):
         earlier[plane] = team.results[plane]
-        team.sums[plane] = Sum(large, small.words + plane * width, plane)
+        team.sums[plane] = Sum(large, plane_of(shape, small, plane), plane)
     sum_together(planes, small_planes, False)
     for plane in range(small_planes - 1, -1, -1):
-        product = 2 * product + team.results[plane]
+        product = (1 if small.listed else 2) * product + team.results[plane]
         team.results[plane] = earlier[plane]
     return product

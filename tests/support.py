@@ -64,3 +64,10 @@ def signalled(number, *arguments, ranks=None):
         finally:
             process.terminate()
     return process.returncode, errors
+
+
+def recorded(monkeypatch, module, name):
+    """A list that gets every object made by this class of the module."""
+    made, make = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: made.append(make(*given)) or made[-1])
+    return made

@@ -3,14 +3,13 @@ import pytest
 from hpccluster.clope import strategies
 from hpccluster.kernels import clope as kernel
 from tests.clope.samples import SHORT_START
+from tests.support import recorded
 
 
 @pytest.fixture
 def made(monkeypatch):
     """The kernel's clusters of each fit, which tell what paths it took."""
-    found, make = [], kernel.Clusters
-    monkeypatch.setattr(kernel, "Clusters", lambda *given: found.append(make(*given)) or found[-1])
-    return found
+    return recorded(monkeypatch, kernel, "Clusters")
 
 
 @pytest.fixture

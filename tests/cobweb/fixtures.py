@@ -2,14 +2,13 @@ import pytest
 
 from hpccluster.cobweb import exact, fit, sharded, subtrees
 from hpccluster.kernels import cobweb as kernel
+from tests.support import recorded
 
 
 @pytest.fixture
 def growers(monkeypatch):
     """The kernel objects of the exact fits, which tell what paths they took."""
-    made, grower = [], kernel.Grower
-    monkeypatch.setattr(kernel, "Grower", lambda *given: made.append(grower(*given)) or made[-1])
-    return made
+    return recorded(monkeypatch, kernel, "Grower")
 
 
 @pytest.fixture

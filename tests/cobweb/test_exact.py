@@ -61,6 +61,8 @@ def test_the_tree_is_the_textbook_one(kind, most_common, split, monkeypatch, gro
         assert_counts_add_up(result.model.tree, rows, result.leaves, step=7)
         assert (result.split_decisions > 0) == (split == "always")
     assert any(grower.usage["rare_items"] for grower in growers) == (most_common <= 2)
+    lists = (kind, most_common, split) == ("wide", 2**24, "always")
+    assert any(grower.usage["lists_rows"] for grower in growers) == lists
     if kind == "barely shared":
         assert any(grower.usage["sets_of_twins"] for grower in growers)
 
@@ -93,12 +95,11 @@ def test_threads_split_the_sums(split, growers):
     assert_counts_add_up(three.model.tree, rows, three.leaves, step=30)
 
 
+@pytest.mark.parametrize("split", ["auto", "always"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_batches_give_the_tree_of_one_fit(kind):
-    rows, options = (
-        rows_of(random_sets(kind, 2, 300)),
-        CobwebOptions(schedule=Schedule(order="file")),
-    )
+def test_batches_give_the_tree_of_one_fit(kind, split):
+    rows = rows_of(random_sets(kind, 2, 300))
+    options = CobwebOptions(split_candidates=split, schedule=Schedule(order="file"))
     result = fit(rows.slice(0, 9), order="file")
     for start, stop in (9, 10), (10, 10), (10, 150), (150, 300):
         result = extend_cobweb(result.model, rows.slice(start, stop), options, Run())
