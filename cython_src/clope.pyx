@@ -6,37 +6,29 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.stdlib cimport free, qsort
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
 from clope_bounds cimport ROUNDING, lay_bands, worth_with
-from clope_choice cimport (
-    NEW, Search, choose, fit_search, free_search, most_by_staying, sure_new_gain
-)
-from clope_cluster cimport Cluster, cell_of, claim_cell, items_counted, list_items
-from clope_index cimport clear_index, look_ahead
+from clope_choice cimport NEW, choose, most_by_staying, sure_new_gain
+from clope_cluster cimport Cluster, cell_of, claim_cell, fetch_table, items_counted, list_items
+from clope_index cimport clear_index
+from clope_search cimport Search, fit_search, free_search
 from clope_state cimport (
-    State, add_row, allow_width, begin_pass, close_cluster, found_cluster, free_state,
-    open_cluster, rebuild, recount, remove_row,
+    State, add_row, allow_width, begin_pass, close_cluster, found_cluster, free_state, look_ahead,
+    open_cluster, rebuild, recount, remove_row, tidy,
 )
 from common cimport RowsView, item_at, item_t, prefetch, resize, row_length, threads_for, view_rows
 
 cdef enum:
     WORK_SLICE = 100000000  # about 0.1 s, between two looks for Ctrl-C
+    FEW_ITEMS = 96
 
 
-cdef int by_item(const void* a, const void* b) noexcept nogil:
-    cdef uint32_t first = (<const uint32_t*>a)[0], second = (<const uint32_t*>b)[0]
-    return (first > second) - (first < second)
-
-
-cdef void sort_items(uint32_t* items, int32_t count) noexcept nogil:
+cdef void sort_few(uint32_t* items, int32_t count) noexcept nogil:
     cdef int32_t i, j, place
-    cdef uint32_t[64] unsorted
-    if count > 64:
-        qsort(items, count, 4, by_item)
-        return
+    cdef uint32_t[FEW_ITEMS] unsorted
     # Most clusters are tiny, and counting smaller items has no branch to mispredict.
     for i in range(count):
         unsorted[i] = items[i]
@@ -66,8 +58,11 @@ cdef int64_t visit_rows(
     cdef int64_t enough = search.work + WORK_SLICE
     while row < stop and search.work < enough:
         length = <int32_t>(offsets[row + 1] - offsets[row])
-        if row + 1 < stop:
-            look_ahead(&state.index, items + offsets[row + 1], offsets[row + 2] - offsets[row + 1])
+        if row + 6 < stop:
+            look_ahead(
+                state, items + offsets[row + 2], offsets[row + 3] - offsets[row + 2],
+                labels[row + 2], labels[row + 6],
+            )
         if length:
             fit_search(search, state)
             target = choose(state, search, items + offsets[row], length, labels[row], rivals + row)
@@ -75,6 +70,7 @@ cdef int64_t visit_rows(
                 labels[row] = move_row(state, items + offsets[row], length, labels[row], target)
                 moves[0] += 1
                 search.work += 4 * length
+                tidy(state, search.scanned)
         row += 1
     return row
 
@@ -112,9 +108,11 @@ cdef class Clusters:
         cdef int i
         state.index.n_items, state.longest_row, state.most_alive = n_items, longest, most_clusters
         lay_bands(&state.bands, repulsion, shortest, longest)
-        state.index.bands = state.bands.count
-        clear_index(&state.index, 1)
+        state.index.bands, state.index.capped = state.bands.count, most_clusters < INT32_MAX
+        clear_index(&state.index, 1, False)
         allow_width(state, 0)
+        resize(&state.repeated.place_of, n_items, 2)
+        memset(state.repeated.place_of, 0, 2 * n_items)
         self.band_of = np.zeros(longest + 1, np.uint8)
         for i in range(state.bands.count):
             self.band_of[state.bands.shortest[i]:<int64_t>state.bands.longest[i] + 1] = i
@@ -198,11 +196,13 @@ cdef class Clusters:
                 cluster = self.state.clusters + numbers[i]
                 if i + 8 < n:
                     prefetch(self.state.clusters + numbers[i + 8])
-                    prefetch(self.state.clusters[numbers[i + 4]].counts)
-                    prefetch(self.state.clusters[numbers[i + 4]].keys)
+                    fetch_table(self.state.clusters + numbers[i + 2])
                 list_items(cluster, &items[offsets[i]])
-                if cluster.keys != NULL:
-                    sort_items(&items[offsets[i]], cluster.width)
+                if cluster.keys != NULL and cluster.width <= FEW_ITEMS:
+                    sort_few(&items[offsets[i]], cluster.width)
+                elif cluster.keys != NULL:
+                    with gil:
+                        items_array[offsets[i]:offsets[i + 1]].sort()
                 for entry in range(offsets[i], offsets[i + 1]):
                     counts[entry] = cluster.counts[cell_of(cluster, items[entry])]
         return offsets_array, items_array[:offsets[n]], counts_array

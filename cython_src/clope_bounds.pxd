@@ -4,8 +4,8 @@
 #     (1 + m/W)^r <= 1 + (S + L(N+1) - T W^r) / (SN + T W^r).
 # Every approximation here errs toward a smaller need, so no possible winner is ever left out.
 
-from libc.math cimport ceil, fabs, pow
-from libc.stdint cimport int32_t, uint8_t
+from libc.math cimport INFINITY, fabs, pow
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from clope_cluster cimport Cluster
 
@@ -26,11 +26,14 @@ cdef enum:
 # Row lengths fall into bands, and a cluster has one need for each band.
 cdef struct Bands:
     int count
+    bint exact  # few, and so of one length each, and all below NEVER
     double repulsion
     int32_t[MOST_BANDS] shortest
     double[MOST_BANDS] longest
     double[MOST_BANDS] new_gain  # the least in the band
+    double[MOST_BANDS] per_new_gain
 
+# Positive floats are in the order of their bits, and integer comparisons vectorise.
 cdef union Bits:
     float real
     int32_t whole
@@ -48,8 +51,10 @@ cdef inline void lay_bands(
         high = longest if band == MOST_BANDS - 1 else min(max(high, low), longest)
         bands.shortest[band], bands.longest[band] = low, high
         bands.new_gain[band] = min(pow(low, 1 - repulsion), pow(high, 1 - repulsion))
+        bands.per_new_gain[band] = 1 / bands.new_gain[band]
         low, band = high + 1, band + 1
     bands.count, bands.repulsion = band, repulsion
+    bands.exact = band <= FEW_BANDS and longest < NEVER
     for band in range(bands.count, MOST_BANDS):
         bands.shortest[band], bands.longest[band], bands.new_gain[band] = 1, 1, 1
 
@@ -88,43 +93,50 @@ cdef inline double worth_with(
     return (cluster.area + length) * (cluster.size + 1) * power[cluster.width + lacking]
 
 
-cdef inline double margin_of(double gain, double new_gain) noexcept nogil:
-    """How far a gain lies above a new cluster's, in 256ths of that."""
-    return min((gain / new_gain - 1) * 256, 255.0)
+cdef inline float margin_of(const Bands* bands, int64_t band, double gain) noexcept nogil:
+    """A gain over a new cluster's, which keeps it in the range of a float, and keeps the order."""
+    return <float>(gain * bands.per_new_gain[band])
 
 
-cdef inline void refine(
-    const Bands* bands, const Cluster* cluster, const double* power, uint8_t* needs,
-    uint8_t* margins,
+cdef inline int32_t most_lacking(float growth, float exponent, float width) noexcept nogil:
+    """At least the largest m with (1 + m/W)^r <= growth, or 0 if there is none."""
+    cdef Bits reach
+    reach.real = growth
+    reach.whole = max(reach.whole, ONE)
+    reach.real = width * (root_above(reach.real, exponent) - <float>1)
+    reach.whole = min(reach.whole, BELOW_2_TO_THE_31)
+    return <int32_t>reach.real
+
+
+cdef inline void bound_exactly(
+    const Bands* bands, const Cluster* cluster, const double* power, uint8_t* needs, float* margins
 ) noexcept nogil:
-    """For bands of one length, works out what a row gains by sharing just what it needs.
-
-    With an id in every row, all clusters fill up to nearly the same gain, and only this tells
-    them apart.
-    """
-    cdef int32_t band, length
-    cdef double after, margin
+    """With an id in every row, clusters fill up to nearly equal gains, which margins tell apart."""
+    cdef int32_t band, length, lacking
+    cdef double most, gain
     for band in range(bands.count):
-        length = bands.shortest[band]
-        if needs[band] < NEVER - 1 and length == bands.longest[band]:
-            after = worth_with(cluster, power, length, length - needs[band]) * (1 + 4 * ROUNDING)
-            margin = margin_of(after - cluster.worth, bands.new_gain[band])
-            if margin < 0:
-                needs[band] += 1
-            else:
-                margins[band] = <uint8_t>ceil(margin)
+        length, lacking, gain = bands.shortest[band], 0, 0
+        while lacking <= length:
+            most = worth_with(cluster, power, length, lacking) * (1 + 4 * ROUNDING) - cluster.worth
+            if most < bands.new_gain[band]:
+                break
+            lacking, gain = lacking + 1, most
+        needs[band] = length + 1 - lacking if lacking else NEVER
+        margins[band] = margin_of(bands, band, gain)
 
 
 cdef inline void bound_cluster(
-    const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs, uint8_t* margins
+    const Bands* bands, Cluster* cluster, const double* power, uint8_t* needs, float* margins
 ) noexcept nogil:
     """For each band, writes the cluster's need, and the most margin that meeting it just gives."""
     cdef bint steady = cluster.size >= STEADY_SIZE and cluster.width == cluster.bounded_width
     cdef double low = 1 - steady / 32.0, high = 1 + steady / 32.0, r = bands.repulsion
     cdef double size = cluster.size, area = cluster.area, least = size * low * area * low
     cdef int32_t width = cluster.width
-    cdef double spread = 1 / power[width], hurdle
     cluster.bounded_size, cluster.bounded_area, cluster.bounded_width = steady * size, area, width
+    if bands.exact and not steady:
+        bound_exactly(bands, cluster, power, needs, margins)
+        return
 
     # By Bernoulli's inequality, sharing nothing loses if S - rW < L N (r S/W - 1) and r >= 1.
     cdef double rounding = 4 * ROUNDING * (area + bands.longest[bands.count - 1]) * (size + 1)
@@ -132,29 +144,20 @@ cdef inline void bound_cluster(
         bands.shortest[0] * size * low * (r * max(area * low / width, 1.0) - 1)
     )
 
-    cdef float[MOST_BANDS] growth
+    cdef Bits[MOST_BANDS] growth
     cdef int32_t[MOST_BANDS] found
-    cdef float exponent = 1 / r, real_width = width, root
-    cdef Bits reach
-    cdef int32_t need, hopeless
+    cdef double spread = 1 / power[width], hurdle
+    cdef float exponent = 1 / r
+    cdef int32_t need
     cdef int band, padded = (bands.count + 15) & ~15
     for band in range(padded):
         hurdle = bands.new_gain[band] * spread
-        growth[band] = <float>(
+        growth[band].real = <float>(
             1.00001 + (area * high + bands.longest[band] * (size * high + 1) - hurdle)
             / (least + hurdle)
         )
     for band in range(padded):
-        # Positive floats are in the order of their bits, and integer comparisons vectorise.
-        reach.real = growth[band]
-        hopeless = reach.whole < ONE
-        reach.whole = max(reach.whole, ONE)
-        root = root_above(reach.real, exponent)
-        reach.real = real_width * (root - <float>1)
-        reach.whole = min(reach.whole, BELOW_2_TO_THE_31)
-        need = max(bands.shortest[band] - <int32_t>reach.real, fewest)
-        found[band] = NEVER if hopeless | (need > width) else min(need, NEVER - 1)
+        need = max(bands.shortest[band] - most_lacking(growth[band].real, exponent, width), fewest)
+        found[band] = NEVER if (growth[band].whole < ONE) | (need > width) else min(need, NEVER - 1)
     for band in range(bands.count):
-        needs[band], margins[band] = <uint8_t>found[band], 255
-    if bands.count <= FEW_BANDS and not steady:
-        refine(bands, cluster, power, needs, margins)
+        needs[band], margins[band] = <uint8_t>found[band], INFINITY

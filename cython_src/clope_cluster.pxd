@@ -1,10 +1,21 @@
 # One cluster's histogram: a small hash table of items, or a plain array once that is as cheap.
+#
+# To know what a row takes with it on leaving, each visit asks which of its items have a count of 1.
+# A hash table answers from one bit for each item that has a count above 1 in any table. Such items
+# get their places among those bits as they turn up, so that ids take none.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from common cimport item_t, resize
+from common cimport item_t, prefetch, resize
+
+cdef enum:
+    NO_PLACE = 65535
+
+cdef struct Repeated:
+    uint16_t* place_of  # by item; 0 if it has never been repeated, and that bit is never set
+    int32_t places
 
 cdef struct Cluster:
     double size  # N
@@ -25,7 +36,7 @@ cdef struct Cluster:
 
 cdef inline uint32_t hashed_cell(const Cluster* cluster, uint32_t item) noexcept nogil:
     """The item's cell, or the empty one that it would take."""
-    cdef uint32_t cell = <uint32_t>((item * 0x9E3779B97F4A7C15ULL) >> 32) & (cluster.cells - 1)
+    cdef uint32_t cell = <uint64_t>(item * 0x9E3779B9U) * cluster.cells >> 32
     while cluster.keys[cell] != item + 1 and cluster.keys[cell] != 0:
         cell = (cell + 1) & (cluster.cells - 1)
     return cell
@@ -48,8 +59,26 @@ cdef inline uint32_t claim_cell(Cluster* cluster, uint32_t item) noexcept nogil:
     return cell
 
 
+cdef inline uint8_t* repeat_bits(const Cluster* cluster) noexcept nogil:
+    """Of a hash table, which has a byte of them for each cell."""
+    return <uint8_t*>(cluster.keys + cluster.cells)
+
+
+cdef inline uint32_t repeat_places(const Cluster* cluster) noexcept nogil:
+    return min(8 * <int64_t>cluster.cells, NO_PLACE)
+
+
+cdef inline void flip_repeat(Cluster* cluster, Repeated* repeated, uint32_t item) noexcept nogil:
+    if not repeated.place_of[item]:
+        repeated.places += repeated.places < NO_PLACE
+        repeated.place_of[item] = repeated.places
+    cdef uint32_t place = repeated.place_of[item]
+    if place < repeat_places(cluster):
+        repeat_bits(cluster)[place >> 3] ^= 1 << (place & 7)
+
+
 cdef inline int make_room(
-    Cluster* cluster, int64_t more, int64_t n_items, bint plain
+    Cluster* cluster, Repeated* repeated, int64_t more, int64_t n_items, bint plain
 ) except -1 nogil:
     """Lets the cluster take this many further items, in a plain array if `plain`."""
     if cluster.cells and (cluster.keys == NULL or 4 * (cluster.keyed + more) <= 3 * cluster.cells):
@@ -62,13 +91,19 @@ cdef inline int make_room(
     plain = plain or n_items <= 6 * cells
     if plain:
         cells = n_items
-    resize(&table, cells, 4 if plain else 8)
-    memset(table, 0, cells * (4 if plain else 8))
+    resize(&table, cells, 4 if plain else 9)
+    memset(table, 0, cells * (4 if plain else 9))
     cluster.counts, cluster.cells, cluster.keyed = table, <uint32_t>cells, 0
     cluster.keys = NULL if plain else <uint32_t*>table + cells
+    # Repeated items go first, and get the cells at which their look-ups start.
     for cell in range(old.cells):
-        if old.counts[cell]:
+        if old.counts[cell] > 1:
             table[claim_cell(cluster, old.keys[cell] - 1)] = old.counts[cell]
+            if not plain:
+                flip_repeat(cluster, repeated, old.keys[cell] - 1)
+    for cell in range(old.cells):
+        if old.counts[cell] == 1:
+            table[claim_cell(cluster, old.keys[cell] - 1)] = 1
     free(old.counts)
     return 0
 
@@ -85,6 +120,34 @@ cdef inline int32_t items_counted(
         for i in range(length):
             found += cluster.counts[hashed_cell(cluster, items[i])] == count
     return found
+
+
+cdef inline int32_t items_lost(
+    const Cluster* cluster, const Repeated* repeated, const item_t* items, int32_t length
+) noexcept nogil:
+    """How many items the cluster would lose with this row of its own."""
+    if cluster.size == 1:
+        return length
+    if not cluster.once:
+        return 0
+    if cluster.keys == NULL:
+        return items_counted(cluster, items, length, 1)
+    cdef const uint8_t* bits = repeat_bits(cluster)
+    cdef uint32_t place, places = repeat_places(cluster)
+    cdef int32_t i, kept = 0
+    for i in range(length):
+        place = repeated.place_of[items[i]]
+        if place < places:
+            kept += bits[place >> 3] >> (place & 7) & 1
+        else:
+            kept += cluster.counts[hashed_cell(cluster, items[i])] > 1
+    return length - kept
+
+
+cdef inline void fetch_table(const Cluster* cluster) noexcept nogil:
+    cdef uint32_t cell
+    for cell in range(0, min(2 * cluster.cells, 256), 16):
+        prefetch(cluster.counts + cell)
 
 
 cdef inline int32_t list_items(const Cluster* cluster, uint32_t* items) noexcept nogil:

@@ -1,16 +1,17 @@
 # From items to the clusters that hold them. Clusters sit in slots, 64 to a block.
 #
-# A common item has one bit for each slot, and a rare one a list of slots. With a single block,
-# every item counts as common and is its own place in `bits`.
+# A common item has one bit for each slot, then one for each block that holds it at all. A rare one
+# has a list of slots. With a single block, every item is common and is its own place in `bits`.
 #
 # A cluster that changes for the first time in a pass moves to a fresh slot at the end. So the
 # clusters that changed since a row's last visit all lie past `last_pass`, also in every list.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from clope_bounds cimport FEW_BANDS, NEVER
+from clope_bounds cimport MOST_BANDS, NEVER, Bits
+from clope_ceilings cimport Ceilings
 from common cimport item_t, prefetch, resize, use_huge_pages
 
 cdef enum:
@@ -25,16 +26,24 @@ cdef struct Index:
     int64_t n_items
     int64_t blocks  # allocated
     int64_t padded_blocks  # rounded up to whole vectors
+    int64_t stride  # the words of a common item
     int32_t slots  # used, empty ones included
     int32_t last_pass, this_pass  # the first slot given out in each
     int32_t longest_list
     int bands
+    int margin_bands  # all of them if they are exact and there are several blocks; else 0
     int32_t* cluster_in  # by slot; -1 if empty
     uint8_t* needs  # by band, then slot; the band past the last lets every cluster through
-    uint8_t* margins  # like needs, but only if the bands are few
+    float* margins  # like needs: what sharing just those gains, over a new cluster's gain
     uint8_t* least_need  # by band, then block
+    float* top_margin  # likewise, among the slots with the least need
+    uint8_t[MOST_BANDS + 1] fewest  # by band, the least need since the last rebuild
+    bint capped  # whether the number of clusters is; only then are ceilings kept
+    Ceilings* slot_ceilings
+    Ceilings* block_ceilings
     Holders* holders  # by item
-    uint64_t* bits
+    uint64_t* bits  # from the first whole cache line of `bits_pool`
+    uint64_t* bits_pool
     int64_t bits_used, bits_room
     int32_t* lists
     int64_t lists_used, lists_room
@@ -46,22 +55,36 @@ cdef inline void free_index(Index* index) noexcept nogil:
     free(index.margins)
     free(index.least_need)
     free(index.holders)
-    free(index.bits)
+    free(index.top_margin)
+    free(index.slot_ceilings)
+    free(index.block_ceilings)
+    free(index.bits_pool)
     free(index.lists)
 
 
-cdef inline int clear_index(Index* index, int64_t blocks) except -1 nogil:
+cdef inline int renew(void* pointer_address, size_t count, size_t size, int byte) except -1 nogil:
+    """Resizes, and fills with this byte."""
+    resize(pointer_address, count, size)
+    memset((<void**>pointer_address)[0], byte, count * size)
+    return 0
+
+
+cdef inline int clear_index(Index* index, int64_t blocks, bint with_margins) except -1 nogil:
     cdef int64_t rows = index.bands + 1
     index.blocks, index.padded_blocks = blocks, (blocks // BLOCK + 1) * BLOCK
+    index.stride = (blocks + blocks // BLOCK + 8) // 8 * 8 | 8  # an odd number of cache lines
     index.slots = index.bits_used = index.lists_used = 0
     # Walking a longer list would cost more than scanning the item's bits.
-    index.longest_list = <int32_t>(blocks // 4 + 1)
+    index.longest_list = <int32_t>(blocks // 8 + 1)
     resize(&index.cluster_in, blocks * BLOCK, 4)
-    resize(&index.needs, rows * blocks, BLOCK)
-    memset(index.needs, NEVER, rows * blocks * BLOCK)
-    resize(&index.margins, rows * blocks * (index.bands <= FEW_BANDS), BLOCK)
-    resize(&index.least_need, rows, index.padded_blocks)
-    memset(index.least_need, NEVER, rows * index.padded_blocks)
+    renew(&index.needs, rows * blocks, BLOCK, NEVER)
+    index.margin_bands = index.bands if with_margins and blocks > 1 else 0
+    renew(&index.margins, index.margin_bands * blocks * BLOCK, 4, 0)
+    renew(&index.top_margin, index.margin_bands * index.padded_blocks, 4, 0)
+    renew(&index.slot_ceilings, index.capped * blocks, sizeof(Ceilings), 0)
+    renew(&index.block_ceilings, index.capped * index.padded_blocks // BLOCK, sizeof(Ceilings), 0)
+    memset(index.fewest, NEVER, sizeof(index.fewest))
+    renew(&index.least_need, rows, index.padded_blocks, NEVER)
     if blocks == 1:
         take_bits(index, index.n_items)
     else:
@@ -69,7 +92,7 @@ cdef inline int clear_index(Index* index, int64_t blocks) except -1 nogil:
         if index.n_items > 2**19:
             use_huge_pages(index.holders, index.n_items * sizeof(Holders))
         memset(index.holders, 0, index.n_items * sizeof(Holders))
-        take_bits(index, blocks)  # place 0 is that of no item, to pad sums with
+        take_bits(index, index.stride)  # place 0 is that of no item, to pad sums with
     return 0
 
 
@@ -80,14 +103,18 @@ cdef inline int64_t take_from(
         with gil:
             raise MemoryError("the clusters hold too many items for the index")
     if used[0] + count > room[0]:
-        resize(pool_address, 2 * used[0] + count + 8, size)  # words are read eight at a time
+        resize(pool_address, 2 * used[0] + count + 8, size)  # with a cache line to spare
         room[0] = 2 * used[0] + count
     used[0] += count
     return used[0] - count
 
 
 cdef inline int64_t take_bits(Index* index, int64_t words) except -1 nogil:
-    cdef int64_t at = take_from(&index.bits, 8, &index.bits_used, &index.bits_room, words)
+    cdef int64_t skipped = index.bits - index.bits_pool
+    cdef int64_t at = take_from(&index.bits_pool, 8, &index.bits_used, &index.bits_room, words)
+    index.bits = <uint64_t*>((<uintptr_t>index.bits_pool + 63) & -64)
+    if index.bits != index.bits_pool + skipped:
+        memmove(index.bits, index.bits_pool + skipped, 8 * at)
     memset(index.bits + at, 0, 8 * words)
     return at
 
@@ -96,16 +123,25 @@ cdef inline int32_t* list_of(const Index* index, const Holders* holders) noexcep
     return <int32_t*>&holders.at if holders.count <= 1 else index.lists + holders.at
 
 
-cdef inline void look_ahead(const Index* index, const item_t* items, int64_t count) noexcept nogil:
-    """Starts to fetch a coming row's items, where there are too many to stay in the cache."""
+cdef inline void fetch_items(const Index* index, const item_t* items, int64_t count) noexcept nogil:
+    """Starts to fetch the items' entries, where there are too many to stay in the cache."""
+    cdef const uint64_t* entries = index.bits if index.blocks == 1 else <uint64_t*>index.holders
     cdef int64_t i
-    if item_t is uint32_t and index.blocks > 1:
+    if index.n_items > 2**16:
         for i in range(count):
-            prefetch(index.holders + items[i])
+            prefetch(entries + items[i])
 
 
 cdef inline void flip(uint64_t* bits, int32_t slot) noexcept nogil:
     bits[slot >> 6] ^= 1ULL << (slot & 63)
+
+
+cdef inline void flip_holder(Index* index, int64_t at, int32_t slot) noexcept nogil:
+    cdef uint64_t* bits = index.bits + at
+    cdef uint64_t* summary = bits + index.blocks + (slot >> 12)
+    cdef int place = slot >> 6 & 63
+    flip(bits, slot)
+    summary[0] = summary[0] & ~(1ULL << place) | <uint64_t>(bits[slot >> 6] != 0) << place
 
 
 cdef inline int add_holder(Index* index, uint32_t item, int32_t slot) except -1 nogil:
@@ -114,13 +150,15 @@ cdef inline int add_holder(Index* index, uint32_t item, int32_t slot) except -1 
         return 0
     cdef Holders* holders = index.holders + item
     cdef int64_t i, at, count = holders.count
+    if count == 1 and index.cluster_in[holders.at] < 0:  # as for the ids of a reseated cluster
+        count = holders.count = 0
     if count >= index.longest_list:
-        at = take_bits(index, index.blocks)
+        at = take_bits(index, index.stride)
         for i in range(count):
-            flip(index.bits + at, list_of(index, holders)[i])
+            flip_holder(index, at, list_of(index, holders)[i])
         holders.count, holders.at = COMMON, <uint32_t>at
     if holders.count == COMMON:
-        flip(index.bits + holders.at, slot)
+        flip_holder(index, holders.at, slot)
         return 0
     # A list has room for 4, 8, 16, ... slots.
     if count == 1 or (count >= 4 and count & (count - 1) == 0):
@@ -139,7 +177,7 @@ cdef inline void drop_holder(Index* index, uint32_t item, int32_t slot) noexcept
         return
     cdef Holders* holders = index.holders + item
     if holders.count == COMMON:
-        flip(index.bits + holders.at, slot)
+        flip_holder(index, holders.at, slot)
         return
     cdef int32_t* slots = list_of(index, holders)
     cdef int32_t i = holders.count - 1
@@ -157,6 +195,7 @@ cdef inline void set_need(Index* index, int64_t band, int32_t slot, uint8_t need
     cdef uint8_t lowest = need, before = needs[slot & 63]
     cdef int lane
     needs[slot & 63] = need
+    index.fewest[band] = min(index.fewest[band], need)
     if need > before and before == least[0]:
         for lane in range(BLOCK):
             lowest = min(lowest, needs[lane])
@@ -165,14 +204,44 @@ cdef inline void set_need(Index* index, int64_t band, int32_t slot, uint8_t need
         least[0] = min(least[0], need)
 
 
+cdef inline float top_margin_at(
+    const uint8_t* needs, const Bits* margins, uint8_t need
+) noexcept nogil:
+    cdef Bits top
+    cdef int32_t lane, highest = 0
+    for lane in range(BLOCK):
+        highest = max(highest, margins[lane].whole & -(needs[lane] == need))
+    top.whole = highest
+    return top.real
+
+
+cdef inline void set_need_and_margin(
+    Index* index, int64_t band, int32_t slot, uint8_t need, float margin
+) noexcept nogil:
+    cdef int64_t first = (band * index.blocks + (slot >> 6)) * BLOCK
+    cdef int64_t block = band * index.padded_blocks + (slot >> 6)
+    cdef const uint8_t* needs = index.needs + first
+    cdef float* margins = index.margins + first
+    cdef uint8_t least = index.least_need[block]
+    cdef float top = index.top_margin[block]
+    cdef bint led = needs[slot & 63] == least and margins[slot & 63] == top
+    set_need(index, band, slot, need)
+    margins[slot & 63] = margin
+    if need < least or (need == least and margin >= top):
+        index.top_margin[block] = margin
+    elif led:
+        index.top_margin[block] = top_margin_at(needs, <Bits*>margins, index.least_need[block])
+
+
 cdef inline void set_needs(
-    Index* index, int32_t slot, const uint8_t* needs, const uint8_t* margins
+    Index* index, int32_t slot, const uint8_t* needs, const float* margins
 ) noexcept nogil:
     cdef int64_t band
     for band in range(index.bands):
-        set_need(index, band, slot, needs[band])
-        if index.bands <= FEW_BANDS:
-            index.margins[band * index.blocks * BLOCK + slot] = margins[band]
+        if band < index.margin_bands:
+            set_need_and_margin(index, band, slot, needs[band], margins[band])
+        else:
+            set_need(index, band, slot, needs[band])
     set_need(index, index.bands, slot, 0)
 
 
@@ -181,4 +250,7 @@ cdef inline void vacate(Index* index, int32_t slot) noexcept nogil:
     cdef int64_t band
     index.cluster_in[slot] = -1
     for band in range(index.bands + 1):
-        set_need(index, band, slot, NEVER)
+        if band < index.margin_bands:
+            set_need_and_margin(index, band, slot, NEVER, 0)
+        else:
+            set_need(index, band, slot, NEVER)

@@ -1,6 +1,7 @@
 # 64 one-byte counters, one for each cluster of a block, in the widest vectors of the build.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from common cimport item_t
 
@@ -14,6 +15,8 @@ cdef extern from * nogil:
     #define lanes_count(a, bits) _mm512_mask_sub_epi8(a, bits, a, _mm512_set1_epi8(-1))
     #define lanes_sum _mm512_add_epi8
     #define lanes_at_least _mm512_cmpge_epu8_mask
+    #define FLOATS 16
+    #define floats_from(at, x) _mm512_cmple_ps_mask(_mm512_set1_ps(x), _mm512_loadu_ps(at))
     #elif defined(__AVX2__)
     #include <immintrin.h>
     typedef struct { __m256i low, high; } lanes;
@@ -30,7 +33,11 @@ cdef extern from * nogil:
     #define lanes_count(a, bits) ((lanes){half_count(a.low, bits, 0), half_count(a.high, bits, 4)})
     #define lanes_sum(a, b) ((lanes){a.low + b.low, a.high + b.high})
     #define lanes_at_least(a, b) (half_at_least(a.low, b.low) | half_at_least(a.high, b.high) << 32)
+    #define FLOATS 8
+    #define floats_from(at, x) _mm256_movemask_ps((__m256)(_mm256_loadu_ps(at) >= x))
     #else
+    #define FLOATS 1
+    #define floats_from(at, x) (*(at) >= x)
     typedef struct { uint64_t eight[8]; } lanes;
     #define LANE_ONES 0x0101010101010101ULL
     #define LANE_TOPS 0x8080808080808080ULL
@@ -57,6 +64,19 @@ cdef extern from * nogil:
     static inline lanes lanes_all(uint8_t value) { lanes a; memset(&a, value, 64); return a; }
     #define lanes_store(to, a) memcpy(to, &a, 64)
     typedef uint64_t octet __attribute__((vector_size(64), aligned(8), may_alias));
+    static inline uint64_t floats_at_least(const float* values, float least) {
+        uint64_t bits = 0;
+        for (int i = 0; i < 64; i += FLOATS) bits |= (uint64_t)floats_from(values + i, least) << i;
+        return bits;
+    }
+    #define octet_of_bits(bytes, d) \\
+        (-(((octet){0} + (bytes)) >> ((octet){0, 8, 16, 24, 32, 40, 48, 56} + (d)) & 1))
+    #if defined(__AVX512BW__)
+    #define octet_nonzero(a) _mm512_test_epi64_mask((__m512i)a, (__m512i)a)
+    #else
+    #define octet_nonzero(a) (!!a[0] | !!a[1] << 1 | !!a[2] << 2 | !!a[3] << 3 \\
+                              | !!a[4] << 4 | !!a[5] << 5 | !!a[6] << 6 | !!a[7] << 7)
+    #endif
     """
     ctypedef struct lanes:
         pass
@@ -67,6 +87,9 @@ cdef extern from * nogil:
     lanes lanes_count(lanes a, uint64_t bits)  # adds 1 to the lanes whose bit is set
     lanes lanes_sum(lanes a, lanes b)  # no lane may pass 255
     uint64_t lanes_at_least(lanes a, lanes b)
+    uint64_t floats_at_least(const float* values, float least)  # of 64 values
+    octet octet_of_bits(uint64_t eight_bytes, int d)  # each word is filled with bit d of its byte
+    uint64_t octet_nonzero(octet a)
 
 
 cdef inline lanes count_bits(
@@ -83,38 +106,53 @@ cdef inline lanes count_bits(
     return lanes_sum(even, odd)
 
 
-cdef inline void count_in_binary(
-    const uint64_t* bits, const uint32_t* places, int32_t count, uint64_t* digits
+cdef inline uint64_t count_in_binary(
+    const uint64_t* bits, const uint32_t* places, int32_t count, int n_digits,
+    const uint8_t* least, uint64_t* digits,
 ) noexcept nogil:
-    """Like count_bits for eight blocks at once; digits[8 d + b] is binary digit d of block b.
+    """Like count_bits for eight blocks at once; digits[64 d + b] is binary digit d of block b.
 
-    The count is a multiple of four, which full adders reduce to one carry.
+    Returns the blocks in which some count reaches the block's `least`. Full adders reduce four
+    words to one carry, so `places` is padded to a multiple of that.
     """
     cdef octet[8] digit
-    cdef octet a, b, first, second, carry, ones, twos
+    cdef octet a, b, first, second, carry, ones, twos, enough
     cdef int32_t i, d
+    cdef uint64_t thresholds
+    memcpy(&thresholds, least, 8)
     a = (<const octet*>bits)[0]
-    for d in range(8):
+    for d in range(n_digits):
         digit[d] = a ^ a
-    ones, twos = digit[0], digit[1]
+    ones, twos, enough = digit[0], digit[0], ~digit[0]
     for i in range(0, count, 4):
         a, b = (<const octet*>(bits + places[i]))[0], (<const octet*>(bits + places[i + 1]))[0]
         first, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
         a, b = (<const octet*>(bits + places[i + 2]))[0], (<const octet*>(bits + places[i + 3]))[0]
         second, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
         carry, twos = (first & second) | (twos & (first ^ second)), twos ^ first ^ second
-        for d in range(2, 8):
+        for d in range(2, n_digits):
             digit[d], carry = digit[d] ^ carry, digit[d] & carry
     digit[0], digit[1] = ones, twos
-    for d in range(8):
-        (<octet*>digits)[d] = digit[d]
+    for d in range(n_digits):
+        (<octet*>digits)[8 * d] = a = digit[d]
+        b = ~octet_of_bits(thresholds, d)
+        enough = (a & b) | (enough & (a ^ b))
+    return octet_nonzero(enough)
 
 
 cdef inline lanes lanes_from_binary(const uint64_t* digits, int n_digits) noexcept nogil:
     cdef lanes total = lanes_all(0)
     cdef int d
-    for d in range(n_digits - 1, 4, -1):
-        total = lanes_count(lanes_sum(total, total), digits[8 * d])
-    for d in range(4, -1, -1):
-        total = lanes_count(lanes_sum(total, total), digits[8 * d])
+    for d in range(n_digits - 1, -1, -1):
+        total = lanes_count(lanes_sum(total, total), digits[64 * d])
     return total
+
+
+cdef inline uint8_t lanes_highest(lanes a) noexcept nogil:
+    cdef uint8_t[64] values
+    cdef uint8_t highest = 0
+    cdef int lane
+    lanes_store(values, a)
+    for lane in range(64):
+        highest = max(highest, values[lane])
+    return highest

@@ -34,8 +34,11 @@ cdef void score_rows(
     cdef int64_t row
     for row in range(start, stop):
         length, own = <int32_t>(offsets[row + 1] - offsets[row]), labels[row]
-        if row + 1 < stop:
-            look_ahead(&state.index, items + offsets[row + 1], offsets[row + 2] - offsets[row + 1])
+        if row + 6 < stop:
+            look_ahead(
+                state, items + offsets[row + 2], offsets[row + 3] - offsets[row + 2],
+                labels[row + 2], labels[row + 6],
+            )
         if length == 0:
             continue
         target = choose(state, search, items + offsets[row], length, own, rivals + row)
@@ -92,6 +95,7 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
     cdef const Cluster* cluster = state.clusters + max(target, 0)
     cdef double after, gain, rival = INFINITY
     cdef bint stands = target != NEW and cluster.size > 0
+    tidy(state, search.scanned)
     fit_search(search, state)
     if stands:
         after = worth_with(cluster, state.power, length, items_counted(cluster, items, length, 0))
@@ -104,6 +108,13 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
         target = choose(state, search, items, length, own, &rival)
     search.work += 8 * length
     return own if target == own else move_row(state, items, length, own, target)
+
+
+cdef inline void copy_row(const RowsView* rows, int64_t row, int32_t* items) noexcept nogil:
+    cdef RowsView view = rows[0]  # a copy, which the compiler knows that the stores leave alone
+    cdef int64_t i, start = view.offsets[row]
+    for i in range(row_length(&view, row)):
+        items[i] = item_at(&view, start + i)
 
 
 cdef class Shard:
@@ -180,7 +191,7 @@ cdef class Shard:
         Returns the number of BULK moves, of SINGLE moves, then a flag for each cluster that a
         bulk move touches; the ranks sum this.
         """
-        cdef const State* state = &self.clusters.state
+        cdef State* state = &self.clusters.state
         cdef int64_t chunk, first, last = 0, n_rows = stop - start
         cdef int64_t entries = self.view.offsets[stop] - self.view.offsets[start]
         cdef int64_t blocks = state.index.slots // 64
@@ -192,12 +203,13 @@ cdef class Shard:
         if self.n_chunks > self.chunk_room:
             resize(&self.chunks, self.n_chunks, sizeof(Chunk))
             self.chunk_room = self.n_chunks
-        for i in range(threads):
-            fit_search(self.clusters.searches + i, state)
         result = np.zeros(state.born + 3, np.int32)
         cdef int32_t[::1] census = result
         cdef int64_t worst = (entries // (n_rows + 1) + 64) * (state.index.slots // 32 + 1)
         while last < self.n_chunks:
+            tidy(state, self.clusters.searches.scanned)
+            for i in range(threads):
+                fit_search(self.clusters.searches + i, state)
             first = last
             last = min(first + threads * (4 * WORK_SLICE // (CHUNK * worst) + 1), self.n_chunks)
             for chunk in prange(first, last, nogil=True, num_threads=threads, schedule="guided"):
@@ -303,7 +315,7 @@ cdef class Shard:
 
     def pack(self, const int32_t[::1] turns, bint with_bulk):
         """The single moves as one message; `with_bulk` takes back the bulk ones and adds them."""
-        cdef int64_t chunk, entry, words = 0
+        cdef int64_t chunk, words = 0
         cdef int kind, i
         cdef Move* move
         for chunk in range(self.n_chunks):
@@ -323,10 +335,7 @@ cdef class Shard:
                     packed[<int>TURN], packed[<int>ROW] = turns[move.row], move.row
                     packed[<int>OWN], packed[<int>TARGET] = self.labels[move.row], move.target
                     packed[<int>LENGTH] = row_length(&self.view, move.row)
-                    for entry in range(packed[<int>LENGTH]):
-                        packed[FIELDS + entry] = item_at(
-                            &self.view, self.view.offsets[move.row] + entry
-                        )
+                    copy_row(&self.view, move.row, packed + <int>FIELDS)
                     packed += FIELDS + packed[<int>LENGTH]
         return result[:words]
 
@@ -350,7 +359,10 @@ cdef class Shard:
             if i + 4 < n:
                 prefetch(&message[starts[keys[i + 4] & 0xFFFFFFFFLL]])
                 move = &message[starts[keys[i + 1] & 0xFFFFFFFFLL]]
-                look_ahead(&state.index, <const uint32_t*>move + <int>FIELDS, move[<int>LENGTH])
+                look_ahead(
+                    state, <const uint32_t*>move + <int>FIELDS, move[<int>LENGTH], move[<int>OWN],
+                    message[starts[keys[i + 2] & 0xFFFFFFFFLL] + OWN],
+                )
             move = &message[starts[keys[i] & 0xFFFFFFFFLL]]
             label, row = settle_move(state, search, move), move[<int>ROW]
             moves += label != move[<int>OWN]

@@ -6,14 +6,16 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from clope_bounds cimport MOST_BANDS, Bands, bound_cluster, is_bounded
-from clope_cluster cimport Cluster, cell_of, claim_cell, item_in, list_items, make_room
-from clope_index cimport (
-    BLOCK, Index, add_holder, clear_index, drop_holder, free_index, set_needs, vacate
+from clope_ceilings cimport set_ceiling
+from clope_cluster cimport (
+    Cluster, Repeated, cell_of, claim_cell, fetch_table, flip_repeat, item_in, list_items,
+    make_room, repeat_bits,
 )
-from common cimport item_t, resize
-
-cdef enum:
-    WIDTH_KEYS = 64  # a rebuilt index sorts clusters by width, up to this one
+from clope_index cimport (
+    BLOCK, Index, add_holder, clear_index, drop_holder, fetch_items, free_index, set_needs, vacate
+)
+from clope_seating cimport Seat, order_seats
+from common cimport item_t, prefetch, resize
 
 # A cluster's number is never used again, so the lower number is the older cluster.
 cdef struct State:
@@ -23,6 +25,9 @@ cdef struct State:
     double* power  # w^-r, for every width that one more row can bring about
     uint32_t* listed  # scratch for the items of any one cluster
     int64_t widths
+    int64_t unsorted  # changes since the index was rebuilt
+    int64_t rebuild_work, scanned_before  # as Search counts them
+    Repeated repeated
     Bands bands
     Index index
 
@@ -34,6 +39,7 @@ cdef inline void free_state(State* state) noexcept nogil:
     free(state.clusters)
     free(state.power)
     free(state.listed)
+    free(state.repeated.place_of)
     free_index(&state.index)
 
 
@@ -49,61 +55,80 @@ cdef inline int allow_width(State* state, int64_t width) except -1 nogil:
     return 0
 
 
+cdef inline void look_ahead(
+    const State* state, const item_t* items, int64_t length, int32_t own, int32_t later_own
+) noexcept nogil:
+    """Starts to fetch what a coming row needs, and the cluster of a row after that."""
+    cdef int64_t i
+    if item_t is uint32_t:
+        fetch_items(&state.index, items, length)
+        for i in range(length):
+            prefetch(state.repeated.place_of + items[i])
+    if state.index.blocks > 1 and own >= 0:
+        prefetch(state.clusters + later_own)
+        prefetch(&state.clusters[later_own].keys)
+        if state.clusters[own].size > 1:
+            prefetch(repeat_bits(state.clusters + own))
+
+
 cdef inline void bound(State* state, Cluster* cluster) noexcept nogil:
-    cdef uint8_t[MOST_BANDS] needs, margins
-    bound_cluster(&state.bands, cluster, state.power, needs, margins)
-    set_needs(&state.index, cluster.slot, needs, margins)
+    cdef uint8_t[MOST_BANDS] needs
+    cdef float[MOST_BANDS] margins
+    if not is_bounded(cluster):
+        bound_cluster(&state.bands, cluster, state.power, needs, margins)
+        set_needs(&state.index, cluster.slot, needs, margins)
+    if state.index.capped:
+        set_ceiling(state.index.slot_ceilings, state.index.block_ceilings, cluster, state.power)
 
 
 cdef inline int seat(State* state, int32_t number) except -1 nogil:
     """Puts a cluster in the next slot. Its needs are left to be set."""
     cdef Cluster* cluster = state.clusters + number
-    cdef int32_t i
+    cdef int32_t i, width = list_items(cluster, state.listed)
     cluster.slot, cluster.bounded_width = state.index.slots, 0
     state.index.slots += 1
     state.index.cluster_in[cluster.slot] = number
-    for i in range(list_items(cluster, state.listed)):
+    fetch_items(&state.index, state.listed, width)
+    for i in range(width):
         add_holder(&state.index, state.listed[i], cluster.slot)
     return 0
 
 
-cdef inline int sort_key(const State* state, int32_t slot) noexcept nogil:
-    cdef int age = (slot >= state.index.last_pass) + (slot >= state.index.this_pass)
-    cdef int32_t width = state.clusters[state.index.cluster_in[slot]].width
-    return age * WIDTH_KEYS + min(width, WIDTH_KEYS - 1)
-
-
 cdef inline int rebuild(State* state, int64_t coming) except -1 nogil:
-    """Seats the clusters afresh, with room for more. Alike ones share blocks, to be skipped."""
+    """Seats the clusters afresh, with room for more."""
     cdef Index* index = &state.index
-    cdef int32_t[3 * WIDTH_KEYS + 1] starts
-    cdef int32_t* order = NULL
-    cdef int32_t i, key
-    cdef int64_t wanted = state.alive + coming
+    cdef Seat* seats = NULL
+    cdef int64_t i, wanted = state.alive + coming
     # Clearing the index costs as much as there are items, so with many it must be seldom.
     cdef int64_t growth = 8 if index.n_items > 2**19 else 3
-    memset(starts, 0, sizeof(starts))
-    resize(&order, state.alive, 4)
-    for i in range(index.slots):
-        if index.cluster_in[i] >= 0:
-            starts[sort_key(state, i) + 1] += 1
-    for key in range(3 * WIDTH_KEYS):
-        starts[key + 1] += starts[key]
-    for i in range(index.slots):
-        if index.cluster_in[i] >= 0:
-            key = sort_key(state, i)
-            order[starts[key]] = index.cluster_in[i]
-            starts[key] += 1
-    index.last_pass, index.this_pass = starts[WIDTH_KEYS - 1], starts[2 * WIDTH_KEYS - 1]
+    resize(&seats, 2 * state.alive, sizeof(Seat))
     try:
-        clear_index(index, 1 if wanted <= BLOCK - 8 else (growth * wanted // BLOCK) | 1)
+        order_seats(index, state.clusters, seats)
+        clear_index(
+            index, 1 if wanted <= BLOCK - 8 else (growth * wanted // BLOCK) | 1, state.bands.exact
+        )
         if index.blocks == 1:
             index.last_pass = index.this_pass = 0
+        state.unsorted, state.rebuild_work = 0, index.n_items + 100 * state.alive
         for i in range(state.alive):
-            seat(state, order[i])
-            bound(state, state.clusters + order[i])
+            if i + 8 < state.alive:
+                prefetch(state.clusters + seats[i + 8].number)
+                fetch_table(state.clusters + seats[i + 2].number)
+            seat(state, seats[i].number)
+            bound(state, state.clusters + seats[i].number)
+            state.rebuild_work += 5 * state.clusters[seats[i].number].width
     finally:
-        free(order)
+        free(seats)
+    return 0
+
+
+cdef inline int tidy(State* state, int64_t scanned) except -1 nogil:
+    """Rebuilds once many clusters are out of order, and scans have cost a few times as much."""
+    if state.index.blocks > 1 and 8 * state.unsorted > state.alive and (
+        scanned - state.scanned_before > 3 * state.rebuild_work
+    ):
+        state.scanned_before = scanned
+        rebuild(state, 0)
     return 0
 
 
@@ -140,7 +165,10 @@ cdef inline Cluster* open_cluster(State* state, int32_t number, int64_t more) ex
         vacate(index, cluster.slot)
         seat(state, number)
     if more and (cluster.keys != NULL or cluster.cells == 0):
-        make_room(cluster, more, index.n_items, number < BLOCK and index.n_items <= 2**15)
+        make_room(
+            cluster, &state.repeated, more, index.n_items,
+            number < BLOCK and index.n_items <= 2**15,
+        )
     return cluster
 
 
@@ -154,8 +182,8 @@ cdef inline int close_cluster(State* state, Cluster* cluster) except -1 nogil:
         return 0
     allow_width(state, cluster.width)
     cluster.worth = cluster.area * cluster.size * state.power[cluster.width]
-    if not is_bounded(cluster):
-        bound(state, cluster)
+    bound(state, cluster)
+    state.unsorted += 1
     return 0
 
 
@@ -166,6 +194,8 @@ cdef inline int recount(
     cdef int32_t before = cluster.counts[cell], after = before + change
     cluster.counts[cell] = after
     cluster.once += (after == 1) - (before == 1)
+    if (before > 1) != (after > 1) and cluster.keys != NULL:
+        flip_repeat(cluster, &state.repeated, item_in(cluster, cell))
     if before == 0:
         cluster.width += 1
         add_holder(&state.index, item_in(cluster, cell), cluster.slot)
@@ -181,9 +211,14 @@ cdef inline int add_row(
     cdef Cluster* cluster = open_cluster(state, number, length)
     cdef int32_t* counts = cluster.counts
     cdef int32_t i
+    cdef uint32_t cell
     if cluster.keys != NULL:
         for i in range(length):
-            recount(state, cluster, claim_cell(cluster, items[i]), 1)
+            cell = claim_cell(cluster, items[i])
+            if counts[cell] > 1:
+                counts[cell] += 1
+            else:
+                recount(state, cluster, cell, 1)
     else:
         for i in range(length):
             if counts[items[i]] > 1:

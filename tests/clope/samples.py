@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 
 from hpccluster.clope.fit import ClopeOptions, fit_clope
+from hpccluster.data.generate import Planted
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import read_files
+from hpccluster.data.rows import Rows, item_dtype
 from hpccluster.parallel.group import Group
 from hpccluster.run import Checkpoints, Run
 from hpccluster.schedule import Schedule
@@ -24,6 +26,16 @@ CLASS_OF = {
 @cache
 def public(name):
     return read_files([data_file(name)], ReadOptions(class_column=CLASS_OF.get(name)), Run())
+
+
+def table_of(cells):
+    n_items = int(cells.max()) + 1
+    offsets = np.arange(len(cells) + 1) * cells.shape[1]
+    return Rows(offsets, cells.reshape(-1).astype(item_dtype(n_items)), n_items)
+
+
+def planted_cells(n, columns=24):
+    return Planted("table", n, columns).dataset(Group()).rows.items.reshape(n, -1).astype(int)
 
 
 def skewed_baskets(seed, n, n_items=200, length=4):
@@ -74,3 +86,28 @@ def gains(table, counts, sizes, repulsion):
         / (width + table @ (counts == 0).T) ** repulsion
     )
     return after - area * sizes / width.astype(float) ** repulsion
+
+
+def best_clusters(model, rows):
+    counts = dense(model.counts.held)
+    counts[counts > 0] = model.counts.counts
+    found = gains(dense(rows), counts, model.counts.sizes, model.repulsion)
+    first_best = np.argmax(found >= found.max(1, keepdims=True) - 1e-11, 1)
+    return np.where(rows.lengths > 0, first_best, -1)
+
+
+def assert_no_move_gains(rows, result, may_found=True):
+    table, labels, sizes = dense(rows), result.labels, result.model.counts.sizes
+    repulsion = result.model.repulsion
+    new = rows.lengths.astype(float) ** (1 - repulsion)
+    counts = np.zeros((len(sizes), rows.n_items))
+    np.add.at(counts, labels, table)
+    moving = gains(table, counts, sizes, repulsion)
+    moving[np.arange(len(rows)), labels] = new if may_found else -np.inf
+    with_row, without = counts[labels], counts[labels] - table
+    staying = sum(
+        sign * held.sum(1) * size / np.maximum((held > 0).sum(1), 1.0) ** repulsion
+        for sign, held, size in ((1, with_row, sizes[labels]), (-1, without, sizes[labels] - 1))
+    )
+    assert result.converged
+    assert np.all(moving.max(1) <= staying + 1e-8 * new)

@@ -11,9 +11,8 @@ from hpccluster.schedule import Schedule
 from tests.clope.reference import Reference
 from tests.clope.samples import (
     SHORT_START,
-    dense,
+    assert_no_move_gains,
     fit,
-    gains,
     histograms,
     long_rows,
     public,
@@ -127,19 +126,9 @@ def test_a_cluster_that_shares_nothing_can_win():
 @pytest.mark.parametrize(("repulsion", "n_items"), [(1.2, 600), (1.5, 600), (1.7, 60), (2.6, 60)])
 def test_no_single_move_raises_the_profit(repulsion, n_items, strategy, short_start):
     rows = rows_of([row for row in skewed_baskets(2, 4000, n_items, 6) if row], 1)
-    result, table = fit(rows, repulsion, strategy), dense(rows)
-    labels, sizes = result.labels, result.model.counts.sizes
-    counts = np.zeros((len(sizes), rows.n_items))
-    np.add.at(counts, labels, table)
-    moving = gains(table, counts, sizes, repulsion)
-    moving[np.arange(len(rows)), labels] = rows.lengths.astype(float) ** (1 - repulsion)
-    with_row, without = counts[labels], counts[labels] - table
-    staying = sum(
-        sign * held.sum(1) * size / np.maximum((held > 0).sum(1), 1.0) ** repulsion
-        for sign, held, size in ((1, with_row, sizes[labels]), (-1, without, sizes[labels] - 1))
-    )
-    assert result.converged and result.passes > 3
-    assert np.all(moving.max(1) <= staying + 1e-8)
+    result = fit(rows, repulsion, strategy)
+    assert_no_move_gains(rows, result)
+    assert result.passes > 3
 
 
 def test_sharded_is_within_one_percent_of_exact():

@@ -12,7 +12,7 @@ from hpccluster.quality import ClassTable
 from hpccluster.run import Run, State
 from hpccluster.schedule import Schedule
 from tests.clope.reference import Reference
-from tests.clope.samples import dense, fit, gains, histograms, outcome, skewed_baskets
+from tests.clope.samples import best_clusters, fit, histograms, outcome, skewed_baskets
 from tests.cobweb.samples import Kept, rows_of
 
 
@@ -20,12 +20,7 @@ from tests.cobweb.samples import Kept, rows_of
 def test_predict_takes_the_best_existing_cluster(repulsion):
     model = fit(rows_of(skewed_baskets(0, 1500), 200), repulsion).model
     rows = rows_of(skewed_baskets(1, 4000, length=6), 200)
-    counts = dense(model.counts.held)
-    counts[counts > 0] = model.counts.counts
-    found = gains(dense(rows), counts, model.counts.sizes, repulsion)
-    first_best = np.argmax(found >= found.max(1, keepdims=True) - 1e-11, 1)
-    expected = np.where(rows.lengths > 0, first_best, -1)
-    assert np.array_equal(model.predict(rows, Run(Group(threads=2))), expected)
+    assert np.array_equal(model.predict(rows, Run(Group(threads=2))), best_clusters(model, rows))
     assert len(model.predict(rows.slice(0, 0), Run())) == 0
 
 

@@ -3,24 +3,13 @@
 import numpy as np
 import pytest
 
-from hpccluster.data.generate import Planted
-from hpccluster.data.rows import Rows, item_dtype
+from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
 from hpccluster.parallel.group import Group
-from tests.clope.samples import fit, outcome
+from tests.clope.samples import fit, outcome, planted_cells, table_of
 from tests.cobweb.samples import Kept, rows_of
 
 both_strategies = pytest.mark.parametrize("strategy", ["exact", "sharded"])
-
-
-def table_of(cells):
-    n_items = int(cells.max()) + 1
-    offsets = np.arange(len(cells) + 1) * cells.shape[1]
-    return Rows(offsets, cells.reshape(-1).astype(item_dtype(n_items)), n_items)
-
-
-def planted_cells(n):
-    return Planted("table", n).dataset(Group()).rows.items.reshape(n, -1).astype(int)
 
 
 SHAPES = {
@@ -80,7 +69,7 @@ def test_threads_change_nothing(repulsion, made):
 
 
 def test_a_long_exact_pass_can_be_interrupted_and_resumed():
-    rows = table_of(np.random.default_rng(0).integers(0, 5, (40_000, 24)) + 5 * np.arange(24))
+    rows = table_of(np.random.default_rng(0).integers(0, 5, (80_000, 24)) + 5 * np.arange(24))
     kept = Kept(Group())
     expected = fit(rows, 4, "exact", checkpoints=kept, max_passes=1)
     midway = kept.states[0]
