@@ -223,42 +223,50 @@ cdef class Router(Workspace):
                   self.spread_ties, &leaves[0], &equal[0])
 
 
-def grow_subtrees(
-    seed,
-    rows,
-    const int32_t[::1] turns,
-    const int32_t[::1] roots,
-    const int32_t[::1] order,
-    const int64_t[:, ::1] spans,
-    int32_t[::1] leaves,
-    int32_t[::1] moved,
-    int threads,
-):
-    """Grows the seed's subtree at roots[s] by the rows order[spans[s, 0]:spans[s, 1]].
+cdef class Forester:
+    """Grows subtrees, each thread one at a time in memory that it keeps."""
 
-    Sets `leaves` beside `order`, and `moved` for the seed's leaves, to places counted from the
-    subtree's root. Returns records with gaps, and each subtree's start and length in them.
-    """
-    cdef int64_t i, n = roots.shape[0]
-    sizes = np.diff(spans).ravel()
-    starts_array = np.concatenate([[0], np.cumsum(seed.records["extent"][roots] + 2 * sizes)])
-    records_array = np.empty(starts_array[n] + 1, RECORD)
-    lengths_array = np.zeros(n, np.int64)
-    cdef int64_t[::1] starts = starts_array, lengths = lengths_array
-    cdef int64_t[::1] largest_first = np.argsort(-sizes)
-    cdef Record[::1] records = records_array
-    cdef Forest forest
-    forest.seed, forest.rows, forest.moved = view_seed(seed), view_rows(rows), &moved[0]
-    forest.longest = rows.longest
-    if order.shape[0]:
-        forest.turns, forest.order, forest.leaves = &turns[0], &order[0], &leaves[0]
-    workspaces = [Workspace(rows.n_items) for _ in range(threads)]
-    cdef size_t[::1] inserters = np.empty(threads, np.uintp)
-    for i in range(threads):
-        inserters[i] = <size_t>&(<Workspace>workspaces[i]).inserter
-    cdef int64_t s
-    for i in prange(n, nogil=True, num_threads=threads, schedule="dynamic"):
-        s = largest_first[i]
-        lengths[s] = grow_subtree(<Inserter*>inserters[threadid()], &forest, roots[s],
-                                  spans[s, 0], spans[s, 1] - spans[s, 0], &records[starts[s]])
-    return records_array, starts_array[:n], lengths_array
+    cdef list workspaces
+
+    def __init__(self, n_items, threads):
+        self.workspaces = [Workspace(n_items) for _ in range(threads)]
+
+    def grow(
+        self,
+        seed,
+        rows,
+        const int32_t[::1] turns,
+        const int32_t[::1] roots,
+        const int32_t[::1] order,
+        const int64_t[:, ::1] spans,
+        int32_t[::1] leaves,
+        int32_t[::1] moved,
+    ):
+        """Grows the seed's subtree at roots[s] by the rows order[spans[s, 0]:spans[s, 1]].
+
+        Sets `leaves` beside `order`, and `moved` for the seed's leaves, to places counted from the
+        subtree's root. Returns records with gaps, and each subtree's start and length in them.
+        """
+        cdef int64_t i, n = roots.shape[0]
+        sizes = np.diff(spans).ravel()
+        starts_array = np.append([0], np.cumsum(seed.records["extent"][roots] + 2 * sizes))
+        records_array = np.empty(starts_array[n] + 1, RECORD)
+        lengths_array = np.zeros(n, np.int64)
+        cdef int64_t[::1] starts = starts_array, lengths = lengths_array
+        cdef int64_t[::1] largest_first = np.argsort(-sizes)
+        cdef Record[::1] records = records_array
+        cdef Forest forest
+        forest.seed, forest.rows, forest.moved = view_seed(seed), view_rows(rows), &moved[0]
+        forest.longest = rows.longest
+        if order.shape[0]:
+            forest.turns, forest.order, forest.leaves = &turns[0], &order[0], &leaves[0]
+        cdef int threads = len(self.workspaces)
+        cdef size_t[::1] inserters = np.empty(threads, np.uintp)
+        for i in range(threads):
+            inserters[i] = <size_t>&(<Workspace>self.workspaces[i]).inserter
+        cdef int64_t s
+        for i in prange(n, nogil=True, num_threads=threads, schedule="dynamic"):
+            s = largest_first[i]
+            lengths[s] = grow_subtree(<Inserter*>inserters[threadid()], &forest, roots[s],
+                                      spans[s, 0], spans[s, 1] - spans[s, 0], &records[starts[s]])
+        return records_array, starts_array[:n], lengths_array

@@ -108,7 +108,8 @@ cdef inline int merge(Inserter* self, Descent* descent, Pair pair, int64_t share
     descent.node = new_parent(tree, &descent.row, a, b, size + 1,
                               square + (2 * shared + descent.row.length), pair.common)
     descent.value_before = square / size
-    put_counts(tree, ADD, &tree.nodes[descent.node].counts, tree.nodes[b].counts, tree.nodes[b].size)
+    cdef const Node* second = &tree.nodes[b]
+    put_counts(tree, ADD, &tree.nodes[descent.node].counts, second.counts, second.size)
     if tree.items.n_rare:
         tree.extras[descent.node].rare_square = (
             tree.extras[a].rare_square + tree.extras[b].rare_square + descent.row.n_rare

@@ -15,7 +15,7 @@ RECORD = np.dtype(
 )
 
 
-def look_up(
+def value_in_steps(
     const int32_t[::1] starts, const int32_t[::1] values, const int32_t[::1] keys, int threads
 ):
     """For each key, the value beside the last start at or before it; -1 stays -1."""
@@ -30,6 +30,16 @@ def look_up(
             span = span - span // 2
         found[i] = values[low] if keys[i] >= 0 else -1
     return result
+
+
+def add_places(
+    int32_t[::1] nodes, const int32_t[::1] places, const int32_t[::1] subtrees, int threads
+):
+    """Numbers each node from the tree's root instead of its subtree's, unless that is -1."""
+    cdef int64_t i
+    for i in prange(nodes.shape[0], nogil=True, num_threads=threads_for(nodes.shape[0], threads)):
+        if subtrees[i] >= 0:
+            nodes[i] += places[subtrees[i]]
 
 
 def copy_blocks(

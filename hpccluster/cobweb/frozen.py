@@ -55,7 +55,7 @@ def freeze_and_route(
     outline, numbers = top.restricted(frozen[np.maximum(top.parent, 0)], group)
     is_leaf = top.extent[numbers] == 1
     often_repeated = is_leaf & frozen[numbers]
-    seed, seen, stages = outline.seed(), pending.start, []
+    seed, seen, stages = outline.kept_seed, pending.start, []
     limit = min(LEARNING_ROWS, pending.stop) * (len(outline) * rows.n_items <= LEARNING_CELLS)
     early = np.flatnonzero(turns < limit)
     while 2 * seen <= limit:

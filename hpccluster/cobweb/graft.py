@@ -1,4 +1,4 @@
-"""Taking routed rows to their subtrees' owners, and joining the grown subtrees to the top."""
+"""Growing the subtrees of routed rows, and joining them to the top."""
 
 from dataclasses import replace
 
@@ -6,72 +6,39 @@ import numpy as np
 
 from hpccluster.cobweb.frozen import Routed, counted
 from hpccluster.cobweb.growth import Growth
-from hpccluster.cobweb.subtrees import Shard, grow_subtrees
+from hpccluster.cobweb.post import Post
+from hpccluster.cobweb.subtrees import Subtrees
 from hpccluster.cobweb.tree import Seed, Tree, nearest_kept
 from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import preorder
-from hpccluster.kernels import rows as rows_kernel
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run
 
 
 def graft(top: Tree, routed: Routed, rows: Rows, turns: np.ndarray, run: Run) -> Growth:
-    group, outline = run.group, routed.outline
-    # Owners take runs of subtrees, so that each rank's nodes are consecutive in the new tree.
-    work = np.where(outline.extent == 1, routed.sent + 1, 0)
-    owner = (2 * np.cumsum(work) - work) * group.size // (2 * work.sum())
-    mine = np.flatnonzero(owner == group.rank)
-    subtrees = mine[outline.extent[mine] == 1]
-
-    post = Post(routed.destination, owner, group)
-    shard = post.deliver(rows, turns)
+    group = run.group
+    post = Post(rows, turns, routed.destination, routed.sent, group)
     seed = _with_repeats(top.seed(), routed.numbers, routed.drawn - routed.sent)
-    grown = grow_subtrees(seed, routed.numbers, subtrees, shard, run)
+    subtrees = Subtrees(seed, routed, post.owned, group)
+    if state := run.checkpoints.restore():
+        subtrees.restore(state)
+    leaves = np.full(len(rows), -1, np.int32)
+    for batch in range(post.n_batches):
+        if run.checkpoints.due():
+            run.checkpoints.save(subtrees.state())
+        post.deliver(batch, subtrees.grow, leaves)
+        run.progress.update("growing subtrees", *subtrees.progress)
 
-    lengths = np.zeros(len(outline), np.int64)
-    lengths[subtrees] = grown.lengths
-    place = offsets_of(np.maximum(group.sum(lengths), 1))
-    first = place[np.searchsorted(owner, group.rank)]
-    records = np.empty(place[np.searchsorted(owner, group.rank, "right")] - first, preorder.RECORD)
-    grown.copy_into(records, place[subtrees] - first, group.threads)
-    records[place[mine] - first] = _completed_top(routed, rows, place, group)[mine]
-
+    place = offsets_of(np.maximum(group.sum(subtrees.lengths), 1))
+    records, owned = subtrees.records, slice(post.owned.start, post.owned.stop)
+    records[place[owned] - place[owned.start]] = _completed_top(routed, rows, place, group)[owned]
     place = place.astype(np.int32)
-    leaves = post.answer(shard, grown.leaves + np.repeat(place[:-1], np.diff(shard.starts)))
-    moved = group.sum(grown.moved) + place[nearest_kept(routed.numbers, top.numbers, 1)]
+    preorder.add_places(leaves, place, routed.destination, group.threads)
+    moved = group.sum(subtrees.moved) + place[nearest_kept(routed.numbers, top.numbers, 1)]
     if np.any(routed.drawn > routed.sent):
         repeats = np.flatnonzero(routed.subtree != routed.destination)
         leaves[repeats] = moved[routed.numbers[routed.subtree[repeats]]]
     return Growth(records, np.append(moved, np.int32(-1)), leaves)
-
-
-class Post:
-    """Takes rows to the owners of their subtrees, and an answer for each back."""
-
-    def __init__(self, destination: np.ndarray, owner: np.ndarray, group: Group) -> None:
-        self.destination, self.n_subtrees, self.group = destination, len(owner), group
-        if group.size > 1:
-            rank = np.append(owner, [-1]).astype(np.int32)[destination]
-            self.order, starts = rows_kernel.group_by(rank, group.size, group.threads)
-            self.counts = np.diff(starts)
-
-    def deliver(self, rows: Rows, turns: np.ndarray) -> Shard:
-        group, destination = self.group, self.destination
-        if group.size > 1:
-            rows = rows.take(self.order, group.threads).exchange(self.counts, group)
-            turns, self.arrived = group.exchange(turns[self.order], self.counts)
-            destination, _ = group.exchange(destination[self.order], self.counts)
-        order, starts = rows_kernel.group_by(destination, self.n_subtrees, group.threads)
-        return Shard(rows, turns, order, starts)
-
-    def answer(self, shard: Shard, answers: np.ndarray) -> np.ndarray:
-        """`answers` run beside shard.order. A row that was not sent gets -1."""
-        group = self.group
-        answers = rows_kernel.scatter(answers, shard.order, len(shard.rows), group.threads)
-        if group.size == 1:
-            return answers
-        answers, _ = group.exchange(answers, self.arrived)
-        return rows_kernel.scatter(answers, self.order, len(self.destination), group.threads)
 
 
 def _with_repeats(seed: Seed, nodes: np.ndarray, repeats: np.ndarray) -> Seed:
@@ -88,7 +55,7 @@ def _with_repeats(seed: Seed, nodes: np.ndarray, repeats: np.ndarray) -> Seed:
 
 def _completed_top(routed: Routed, rows: Rows, place: np.ndarray, group: Group) -> np.ndarray:
     """The records of the outline's nodes in the new tree, with every routed row counted."""
-    records = counted(routed.outline.seed(), rows, routed.subtree, group).records
+    records = counted(routed.outline.kept_seed, rows, routed.subtree, group).records
     nodes = routed.outline.numbers
     records["up"] = place[nodes] - place[nodes - records["up"]]
     records["extent"] = place[nodes + records["extent"]] - place[nodes]

@@ -60,7 +60,7 @@ class CobwebModel:
     def cluster_of(self, nodes: np.ndarray, threads: int = 1) -> np.ndarray:
         """The cluster in which each node of the tree lies; -1 above the cut, and for -1."""
         nodes = np.ascontiguousarray(nodes, np.int32)
-        return preorder.look_up(self.numbers, self.cluster, nodes, threads)
+        return preorder.value_in_steps(self.numbers, self.cluster, nodes, threads)
 
     def predict(self, rows: Rows, run: Run) -> np.ndarray:
         leaves, _ = route(self.outline.seed(), rows, run)

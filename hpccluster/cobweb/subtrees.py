@@ -1,133 +1,122 @@
 """Growing the subtrees that a rank owns, in batches between which a checkpoint can be kept."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
+from hpccluster.cobweb.frozen import Routed
+from hpccluster.cobweb.post import Shard
 from hpccluster.cobweb.tree import Seed
-from hpccluster.data.rows import Rows, offsets_of
+from hpccluster.data.rows import offsets_of
 from hpccluster.kernels import cobweb as kernel
 from hpccluster.kernels import preorder
-from hpccluster.run import Run, State
-
-ITEMS_PER_BATCH = 2**24  # for each thread: about half a second
-
-
-@dataclass(frozen=True)
-class Shard:
-    """The rows that came to a rank. Subtree s gets order[starts[s]:starts[s + 1]]."""
-
-    rows: Rows
-    turns: np.ndarray
-    order: np.ndarray
-    starts: np.ndarray
+from hpccluster.parallel.group import Group
+from hpccluster.run import State
 
 
-@dataclass
-class Grown:
-    """A rank's subtrees. All places are counted from the subtree's root."""
+class Subtrees:
+    """Turns a run of the outline's nodes into a run of the new tree's, from front to back.
 
-    lengths: np.ndarray  # by subtree: its number of nodes, or 0 while it is not grown
-    leaves: np.ndarray  # beside shard.order
-    moved: np.ndarray  # by node of the seed: where a leaf went, else 0
-    # Each batch's subtrees, its records, and where each subtree starts in them.
-    batches: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+    Arrays are by node of the outline, and places are counted from a subtree's root. The records
+    of the outline's inner nodes are left open.
+    """
 
-    def copy_into(self, records: np.ndarray, places: np.ndarray, threads: int) -> None:
-        for which, source, starts in self.batches:
-            preorder.copy_blocks(
-                records, places[which], source, starts, self.lengths[which], threads
-            )
+    def __init__(self, seed: Seed, routed: Routed, owned: range, group: Group) -> None:
+        self._seed, self._roots, self._group = seed, routed.numbers, group
+        self._is_subtree = routed.outline.extent == 1
+        self._sizes = np.zeros_like(routed.sent)
+        self._sizes[owned.start : owned.stop] = routed.sent[owned.start : owned.stop]
+        self._owned, self._leaf_starts = owned, offsets_of(self._sizes)
+        self._leaves = np.empty(self._leaf_starts[-1], np.int32)
+        self._kernel = kernel.Forester(routed.outline.contents.n_items, group.threads)
+        # Only the part that gets filled takes memory.
+        self._room = np.empty(len(seed.records) + 2 * len(self._leaves), preorder.RECORD)
+        self._filled = 0
+        # Sets of finished subtrees, their records, and where each starts in those.
+        self._finished: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.lengths = np.zeros(len(routed.sent), np.int64)  # in nodes; 0 unless grown here
+        self.moved = np.zeros(len(seed.records), np.int32)  # by node of the seed: where a leaf went
 
+    @property
+    def records(self) -> np.ndarray:
+        return self._room[: self._filled]
 
-def grow_subtrees(
-    seed: Seed, roots: np.ndarray, subtrees: np.ndarray, shard: Shard, run: Run
-) -> Grown:
-    """Grows these subtrees, of which number s starts as the seed's node roots[s]."""
-    group = run.group
-    spans = np.column_stack([shard.starts[subtrees], shard.starts[subtrees + 1]])
-    sizes = spans[:, 1] - spans[:, 0]
-    grown = Grown(
-        np.zeros(len(subtrees), np.int64),
-        np.empty(len(shard.order), np.int32),
-        np.zeros(len(seed.records), np.int32),
-    )
-    if state := run.checkpoints.restore():
-        _restore(grown, state, seed, roots, subtrees, spans)
+    @property
+    def progress(self) -> tuple[int, int]:
+        return int(self._sizes[self.lengths > 0].sum()), len(self._leaves)
 
-    left = np.flatnonzero(grown.lengths == 0)
-    work = np.cumsum(sizes[left])
-    share = work[-1] / max(len(shard.rows), 1) if len(left) else 0
-    wanted = 1 + int(share * len(shard.rows.items)) // (ITEMS_PER_BATCH * group.threads)
-    n_batches = int(group.max(np.array([wanted]))[0])
-    edges = np.searchsorted(work, work[-1:].sum() * np.arange(1, n_batches) / n_batches)
-    for batch in np.split(left, edges):
-        if run.checkpoints.due():
-            run.checkpoints.save(_state(grown, subtrees, spans, run))
-        records, starts, grown.lengths[batch] = kernel.grow_subtrees(
-            seed,
+    def grow(self, nodes: range, shard: Shard) -> np.ndarray:
+        """Takes the next nodes. Returns their rows' leaves, beside shard.order."""
+        batch = slice(nodes.start, nodes.stop)
+        leaves = self._leaves[self._leaf_starts[nodes.start] : self._leaf_starts[nodes.stop]]
+        new = nodes.start + np.flatnonzero(self._is_subtree[batch] & (self.lengths[batch] == 0))
+        spans = np.column_stack([shard.starts[new], shard.starts[new + 1]])
+        records, starts, self.lengths[new] = self._kernel.grow(
+            self._seed,
             shard.rows,
             shard.turns,
-            roots[subtrees[batch]],
+            self._roots[new],
             shard.order,
-            spans[batch],
-            grown.leaves,
-            grown.moved,
-            group.threads,
+            spans,
+            leaves,
+            self.moved,
         )
-        grown.batches.append((batch, records, starts))
-        run.progress.update("growing subtrees", sizes[grown.lengths > 0].sum(), sizes.sum())
-    return grown
+        places = self._filled + offsets_of(np.maximum(self.lengths[batch], 1))
+        self._copy([*self._finished, (new, records, starts)], nodes, self._room, places)
+        self._finished.append((new, self._room, places[new - nodes.start]))
+        self._filled = int(places[-1])
+        return leaves
 
+    def state(self) -> State:
+        places, done = offsets_of(self.lengths), self.lengths > 0
+        records = np.empty(places[-1], preorder.RECORD)
+        self._copy(self._finished, range(len(done)), records, places)
+        parts = {
+            "subtrees": np.flatnonzero(done),
+            "lengths": self.lengths[done],
+            "sizes": self._sizes[done],
+            "nodes": records.view(np.uint8),
+            "leaves": self._leaves[np.repeat(done, self._sizes)],
+        }
+        return State({}, {"moved": self._group.sum(self.moved.copy())}, parts)
 
-def _state(grown: Grown, subtrees: np.ndarray, spans: np.ndarray, run: Run) -> State:
-    places, done = offsets_of(grown.lengths), grown.lengths > 0
-    records = np.empty(places[-1], preorder.RECORD)
-    grown.copy_into(records, places, run.group.threads)
-    sizes = spans[:, 1] - spans[:, 0]
-    parts = {
-        "subtrees": subtrees[done],
-        "lengths": grown.lengths[done],
-        "sizes": sizes[done],
-        "nodes": records.view(np.uint8),
-        "leaves": grown.leaves[np.repeat(done, sizes)],
-    }
-    return State({}, {"moved": run.group.sum(grown.moved.copy())}, parts)
+    def restore(self, state: State) -> None:
+        """Takes over those finished subtrees that this rank now owns."""
+        stored = state.arrays
+        records = stored["nodes"].view(preorder.RECORD)
+        lengths, sizes, leaves = stored["lengths"], stored["sizes"], stored["leaves"]
+        owned = np.intersect1d(np.flatnonzero(self._is_subtree), self._owned)
+        _, which, found = np.intersect1d(owned, stored["subtrees"], return_indices=True)
+        which, starts, leaf_starts = owned[which], offsets_of(lengths), offsets_of(sizes)
+        most = self._seed.records["extent"][self._roots[which]] + 2 * self._sizes[which]
+        if not (
+            lengths.shape == sizes.shape == stored["subtrees"].shape
+            and np.all((lengths > 0) & (lengths <= len(records)) & (sizes >= 0))
+            and (starts[-1], leaf_starts[-1]) == (len(records), len(leaves))
+            and leaves.dtype == np.int32
+            and stored["moved"].shape == self.moved.shape
+            and np.array_equal(sizes[found], self._sizes[which])
+            and np.all(lengths[found] <= most)
+            and np.all((leaves >= 0) & (leaves < np.repeat(lengths, sizes)))
+            and all(preorder.is_tree(records[starts[i] : starts[i + 1]]) for i in found)
+        ):
+            raise ValueError("the checkpoint's subtrees do not fit the rows")
+        self.lengths[which] = lengths[found]
+        self._finished.append((which, records, starts[found]))
+        preorder.copy_blocks(
+            self._leaves, self._leaf_starts[which], leaves, leaf_starts[found], sizes[found], 1
+        )
+        for root in self._roots[which]:
+            below = slice(root, root + self._seed.records["extent"][root])
+            self.moved[below] = stored["moved"][below]
 
-
-def _restore(
-    grown: Grown,
-    state: State,
-    seed: Seed,
-    roots: np.ndarray,
-    subtrees: np.ndarray,
-    spans: np.ndarray,
-) -> None:
-    """Takes over those finished subtrees that this rank now owns."""
-    stored = state.arrays
-    records, lengths, sizes = (
-        stored["nodes"].view(preorder.RECORD),
-        stored["lengths"],
-        stored["sizes"],
-    )
-    _, which, found = np.intersect1d(subtrees, stored["subtrees"], return_indices=True)
-    starts, leaf_starts = offsets_of(lengths), offsets_of(sizes)
-    if not (
-        lengths.shape == sizes.shape == stored["subtrees"].shape
-        and np.all((lengths > 0) & (lengths <= len(records)) & (sizes >= 0))
-        and (starts[-1], leaf_starts[-1]) == (len(records), len(stored["leaves"]))
-        and stored["leaves"].dtype == np.int32
-        and stored["moved"].shape == grown.moved.shape
-        and np.array_equal(sizes[found], spans[which, 1] - spans[which, 0])
-        and np.all((stored["leaves"] >= 0) & (stored["leaves"] < np.repeat(lengths, sizes)))
-        and all(preorder.is_tree(records[starts[i] : starts[i + 1]]) for i in found)
-    ):
-        raise ValueError("the checkpoint's subtrees do not fit the rows")
-    grown.lengths[which] = lengths[found]
-    grown.batches.append((which, records, starts[found]))
-    preorder.copy_blocks(
-        grown.leaves, spans[which, 0], stored["leaves"], leaf_starts[found], sizes[found], 1
-    )
-    for root in roots[subtrees[which]]:
-        below = slice(root, root + seed.records["extent"][root])
-        grown.moved[below] = stored["moved"][below]
+    def _copy(
+        self,
+        sets: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
+        nodes: range,
+        target: np.ndarray,
+        places: np.ndarray,
+    ) -> None:
+        """The subtrees among these nodes go to their places, which run beside the nodes."""
+        for subtrees, source, starts in sets:
+            chosen = (subtrees >= nodes.start) & (subtrees < nodes.stop)
+            to, lengths = places[subtrees[chosen] - nodes.start], self.lengths[subtrees[chosen]]
+            preorder.copy_blocks(target, to, source, starts[chosen], lengths, self._group.threads)

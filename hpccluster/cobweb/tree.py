@@ -217,4 +217,4 @@ class Tree:
 
 def nearest_kept(kept: np.ndarray, nodes: np.ndarray, threads: int) -> np.ndarray:
     """Where each node, or else its closest kept ancestor, stands among the kept numbers."""
-    return preorder.look_up(kept, np.arange(len(kept), dtype=np.int32), nodes, threads)
+    return preorder.value_in_steps(kept, np.arange(len(kept), dtype=np.int32), nodes, threads)

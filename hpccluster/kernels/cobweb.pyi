@@ -41,14 +41,16 @@ class Router:
     ) -> None: ...
     def route(self, rows: Rows, start: int, stop: int, leaves: ndarray, equal: ndarray) -> None: ...
 
-def grow_subtrees(
-    seed: Seed,
-    rows: Rows,
-    turns: ndarray,
-    roots: ndarray,
-    order: ndarray,
-    spans: ndarray,
-    leaves: ndarray,
-    moved: ndarray,
-    threads: int,
-) -> tuple[ndarray, ndarray, ndarray]: ...
+class Forester:
+    def __init__(self, n_items: int, threads: int) -> None: ...
+    def grow(
+        self,
+        seed: Seed,
+        rows: Rows,
+        turns: ndarray,
+        roots: ndarray,
+        order: ndarray,
+        spans: ndarray,
+        leaves: ndarray,
+        moved: ndarray,
+    ) -> tuple[ndarray, ndarray, ndarray]: ...
