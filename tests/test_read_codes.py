@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from hpccluster.data.formats.dialect import Dialect
+from hpccluster.data.formats.files import chunks
 from hpccluster.data.options import ReadOptions
 from hpccluster.data.read import from_table
 from hpccluster.run import Run
-from tests.reading import sets_of
+from tests.reading import sets_of, written
 
 TYPES = ("int8", "uint8", "int16", "int32", "int64")
 
@@ -47,3 +49,13 @@ def test_times_are_spelt_as_in_text(unit):
         pa.table({"a": times, "b": times.dictionary_encode()}), ReadOptions(), Run()
     )
     assert sets_of(dataset) == [{f"a={text}", f"b={text}"} for text in texts]
+
+
+def test_a_plain_file_is_read_in_whole_lines(tmp_path):
+    content, dialect = b"tea,milk\n" * 5000, Dialect()
+    with open(written(tmp_path, content), "rb") as file:
+        # Nothing is read beyond a chunk, so nothing is copied into the next.
+        found = [(chunk, file.tell()) for chunk in chunks(file, "a", 1, dialect, 1024)]
+    assert [end for _, end in found] == np.cumsum([len(c.data) for c, _ in found]).tolist()
+    assert b"".join(chunk.data for chunk, _ in found) == content
+    assert [chunk.line for chunk, _ in found[1:]] == [1 + end // 9 for _, end in found[:-1]]
