@@ -21,6 +21,7 @@ cdef struct Arena:
     Chunk* current
     uint8_t* cursor
     size_t left
+    bint mostly_unused  # then small pages take less memory
     void* spare[SIZE_CLASSES]  # blocks of 2^i bytes, each linked to the next
 
 
@@ -36,7 +37,8 @@ cdef inline int next_chunk(Arena* arena, size_t size) except -1 nogil:
         size = (size + 2 * HUGE_PAGE) & -HUGE_PAGE
         chunk = NULL
         resize(&chunk, size + HUGE_PAGE, 1)
-        use_huge_pages(start_of(chunk), size)
+        if not arena.mostly_unused:
+            use_huge_pages(start_of(chunk), size)
         chunk.size = size - CACHE_LINE
         chunk.next = link[0].next if link[0] else NULL
         free(link[0])

@@ -49,6 +49,7 @@ cdef class Workspace:
     def __dealloc__(self):
         close_items(&self.inserter.tree.items)
         release(&self.inserter.tree.arena)
+        release(&self.inserter.tree.reserve)
 
 
 cdef class Grower(Workspace):
@@ -92,8 +93,8 @@ cdef class Grower(Workspace):
         self.allreduce = lambda count: group.sum(results[:count])
         cdef int64_t[::1] view = results
         team.results, team.allreduce = &view[0], <PyObject*>self.allreduce
-        team.sums = <Sum*>allocate(&tree.arena, team.capacity * sizeof(Sum))
-        team.partial = <int64_t*>allocate(&tree.arena, 8 * team.capacity * team.threads)
+        team.sums = <Sum*>allocate(&tree.reserve, team.capacity * sizeof(Sum))
+        team.partial = <int64_t*>allocate(&tree.reserve, 8 * team.capacity * team.threads)
         tree.planes.team, tree.lists_rows = team, not is_narrow(&tree.planes.shape)
 
     @property

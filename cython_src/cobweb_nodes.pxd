@@ -50,6 +50,7 @@ cdef struct Extra:
 
 cdef struct Tree:
     Arena arena
+    Arena reserve  # for the arrays that have room for every node, but seldom need it
     Planes planes
     Items items
     Node* nodes
@@ -65,14 +66,16 @@ cdef struct Tree:
 cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) except -1 nogil:
     """Empties the tree, once its items are chosen. Node addresses then stay fixed."""
     rewind(&tree.arena)
+    rewind(&tree.reserve)
+    tree.reserve.mostly_unused = True
     memset(&tree.planes, 0, sizeof(Planes))
     tree.planes.arena = &tree.arena
     set_shape(&tree.planes.shape, tree.items.n_common, whole_vectors)
     tree.capacity = capacity
     tree.nodes = <Node*>allocate(&tree.arena, capacity * sizeof(Node))
-    tree.extras = <Extra*>allocate(&tree.arena, capacity * sizeof(Extra))
+    tree.extras = <Extra*>allocate(&tree.reserve, capacity * sizeof(Extra))
     tree.parents = <int32_t*>allocate(&tree.arena, 4 * capacity)
-    tree.stack = <int32_t*>allocate(&tree.arena, 4 * capacity)
+    tree.stack = <int32_t*>allocate(&tree.reserve, 4 * capacity)
     tree.root, tree.unused, tree.n_nodes, tree.twins_formed = NONE, NONE, 0, 0
     tree.keeps_pairs = tree.items.n_rare > 0 or not is_narrow(&tree.planes.shape)
     tree.has_extras, tree.lists_rows = tree.keeps_pairs, False

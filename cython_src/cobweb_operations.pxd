@@ -34,7 +34,7 @@ cdef struct Inserter:
 
 
 cdef inline int start_inserter(Inserter* self, int64_t longest_row) except -1 nogil:
-    self.common_of = <int64_t*>allocate(&self.tree.arena, 8 * self.tree.capacity)
+    self.common_of = <int64_t*>allocate(&self.tree.reserve, 8 * self.tree.capacity)
     return start_search(&self.search, &self.tree, longest_row)
 
 

@@ -68,12 +68,12 @@ cdef inline void list_podiums(uint8_t* podiums) noexcept nogil:
 
 cdef inline int start_search(Search* search, Tree* tree, int64_t longest_row) except -1 nogil:
     cdef int64_t nodes = tree.capacity + FEW
-    search.gains = <double*>allocate(&tree.arena, 8 * nodes)
-    search.ranks = <int64_t*>allocate(&tree.arena, 8 * nodes)
-    search.common = <int64_t*>allocate(&tree.arena, 8 * nodes)
+    search.gains = <double*>allocate(&tree.reserve, 8 * nodes)
+    search.ranks = <int64_t*>allocate(&tree.reserve, 8 * nodes)
+    search.common = <int64_t*>allocate(&tree.reserve, 8 * nodes)
     search.rare = <int64_t*>allocate_zeros(&tree.arena, 8 * nodes if tree.items.n_rare else 0)
-    search.marked = <int32_t*>allocate(&tree.arena, 4 * nodes)
-    search.spare_nodes = <int32_t*>allocate(&tree.arena, 4 * nodes)
+    search.marked = <int32_t*>allocate(&tree.reserve, 4 * nodes)
+    search.spare_nodes = <int32_t*>allocate(&tree.reserve, 4 * nodes)
     search.rare_items = <uint32_t*>allocate(&tree.arena, 4 * longest_row)
     search.bits = <uint64_t*>allocate(&tree.arena, 8 * tree.planes.shape.width * ABREAST)
     search.n_marked = 0

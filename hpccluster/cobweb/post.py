@@ -10,6 +10,8 @@ from hpccluster.kernels.rows import group_by, scatter
 from hpccluster.parallel.group import Group
 
 ITEMS_PER_BATCH = 2**24  # for each thread: about half a second
+# Further batches save memory, as long as each has enough nodes to keep all threads equally busy.
+BATCHES_WISHED, NODES_PER_BATCH = 4, 20
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,11 @@ class Post:
         """`sent` has each node's rows over all ranks, and `destination` each row's node or -1."""
         self._rows, self._turns, self._group = rows, turns, group
         self._order, self._starts = group_by(destination, len(sent), group.threads)
-        per_thread = group.total(len(rows.items)) // (group.size * group.threads)
-        self.n_batches = 1 + per_thread // ITEMS_PER_BATCH
+        threads = group.size * group.threads
+        self.n_batches = max(
+            1 + group.total(len(rows.items)) // (threads * ITEMS_PER_BATCH),
+            min(len(sent) // (threads * NODES_PER_BATCH), BATCHES_WISHED),
+        )
         # A row's cost grows with its subtree's depth.
         work = 1 + sent * (np.frexp(sent)[1] + 2)
         parts = group.size * self.n_batches
