@@ -192,6 +192,8 @@ cdef inline int hand_over_children(Tree* tree, int32_t giver, int32_t taker) exc
                 drop_list(&tree.arena, twins.heap)
                 drop_list(&tree.arena, twins)
             tree.extras[child].twins, tree.extras[child].place_in_heap = NULL, 0
+        if tree.items.n_rare:
+            tree.extras[child].rare_cross += tree.extras[giver].rare_cross
         adopt(tree, taker, child)
         join_twins(tree, node, child)
     return 0

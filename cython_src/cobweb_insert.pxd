@@ -11,7 +11,7 @@ from cobweb_items cimport Row
 from cobweb_nodes cimport FEW, NONE, Node, Pair, Tree, new_leaf
 from cobweb_operations cimport Descent, Inserter, count_at_root, count_row, enter, merge, split
 from cobweb_planes cimport LANES, Counts, Shape, add_part, layers_for, overlap
-from cobweb_products cimport common_product, find_pair, update_pairs
+from cobweb_products cimport common_product, cross_others, find_pair, update_pairs
 from cobweb_scores cimport Scores, joining_stands, product_to_reach, quotient, score_operations
 from cobweb_search cimport (
     Search, find_candidates, is_plain, mark_rare, rank_candidates, rank_few, rare_at
@@ -74,6 +74,8 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     highest = max(highest, merging) - scores.tolerance
     if scores.joining >= highest:
         node.children_value = values + search.gains[best]
+        if tree.items.n_rare:
+            tree.extras[child].rare_cross += cross_others(tree, search, child, child)
         single_out(tree, node, child)
         taker = enter(self, descent, child, search.common[best], node.size)
         if tree.keeps_pairs:
@@ -85,12 +87,16 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     elif alone >= highest:
         node.children_value = values + row.length
         descent.node, descent.done = new_leaf(tree, row, node.size), True
+        if tree.items.n_rare:
+            tree.extras[descent.node].rare_cross = cross_others(tree, search, NONE, NONE)
         adopt(tree, parent, descent.node)
         if family and k < FEW:
             start_products(node, k, search.common)
             return 0
         join_twins(tree, node, descent.node)
     elif merging >= highest:
+        if tree.items.n_rare:
+            tree.extras[child].rare_cross += cross_others(tree, search, child, other)
         merge(self, descent, pair, shared)
         node.children_value = values - (a.value + b.value) + tree.nodes[descent.node].value
         if family:

@@ -95,7 +95,7 @@ cdef inline void choose_common(
         items.n_common, items.n_present = items.n_items, 0
         return
     # An item's list costs the square of its frequency; its bit costs a little for every row.
-    cdef double least = 1 + complete, worthwhile = max(sqrt(0.02 * n_rows), 2.0)
+    cdef double least = 1 + complete, worthwhile = max(sqrt(0.1 * n_rows), 2.0)
     # Planes may take 16 bytes per item of an average row.
     cdef int64_t most = min(max(1024, 128 * n_entries // max(n_rows, 1)), items.most_common)
     if at_least(items, least) > min(most, max(512, 2 * at_least(items, worthwhile))):

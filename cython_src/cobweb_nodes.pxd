@@ -43,6 +43,7 @@ cdef struct Node:
 
 cdef struct Extra:
     double rare_square  # no less than the rare items' part of Q
+    double rare_cross  # no less than the rare part of its products with all its siblings
     Entries rare  # of a leaf: (item, count)
     Pair* pairs  # among the children
     Twins* twins

@@ -87,7 +87,10 @@ cdef inline int32_t enter(
         add_row_counts(tree, node, row, parent_size)
         count_row(tree, node, row, common + rare)
     if unlikely(tree.items.n_rare):
-        if descent.done and taker == child:
+        if taker != child:
+            tree.extras[taker].rare_cross = tree.extras[child].rare_cross
+            tree.extras[child].rare_cross = tree.extras[descent.node].rare_cross = rare
+        elif descent.done:
             repeat_rare(tree, child)
         tree.extras[taker].rare_square = tree.extras[child].rare_square + (2 * rare + row.n_rare)
     return taker
@@ -115,6 +118,10 @@ cdef inline int merge(Inserter* self, Descent* descent, Pair pair, int64_t share
             tree.extras[a].rare_square + tree.extras[b].rare_square + descent.row.n_rare
             + 2 * (pair.rare + rare_at(&self.search, a) + rare_at(&self.search, b))
         )
+        tree.extras[descent.node].rare_cross = (
+            tree.extras[a].rare_cross + tree.extras[b].rare_cross - 2 * pair.rare
+        )
+        tree.extras[a].rare_cross = tree.extras[b].rare_cross = pair.rare
     return join_twins(tree, node, descent.node)
 
 

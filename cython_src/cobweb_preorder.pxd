@@ -42,6 +42,19 @@ cdef inline int load_leaf(Tree* tree, Seed seed, int32_t leaf) except -1 nogil:
     return 0
 
 
+cdef inline int load_rare_bounds(Tree* tree, int32_t index) except -1 nogil:
+    """A node's Q exceeds its children's by twice the sum of all their products."""
+    cdef const Node* node = &tree.nodes[index]
+    cdef double square = max(node.square - common_product(tree, node, node), 0), cross = square
+    cdef int32_t i, count = all_children(tree, node, tree.stack)
+    tree.extras[index].rare_square = square
+    for i in range(count):
+        cross -= tree.extras[tree.stack[i]].rare_square
+    for i in range(count):
+        tree.extras[tree.stack[i]].rare_cross = max(cross, 0) / 2
+    return 0
+
+
 cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
     """Fills an empty tree that has no team yet. Nodes keep their numbers."""
     cdef int32_t index, parent, child
@@ -65,7 +78,7 @@ cdef inline int load(Tree* tree, Seed seed) except -1 nogil:
             node.children_value = sum_of_values(tree, node)
             forget_products(node)
         if tree.items.n_rare:
-            tree.extras[index].rare_square = max(node.square - common_product(tree, node, node), 0)
+            load_rare_bounds(tree, index)
         tree.root = index
     return 0
 

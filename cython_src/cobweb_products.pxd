@@ -107,10 +107,12 @@ cdef inline int find_pair(
 ) except -1 nogil:
     """Of the best two. The rare part is minus infinity if the product is less than needed."""
     cdef Pair* pair = pair_of(tree, search, parent, row, found)
+    cdef const Extra* a = &tree.extras[pair.first]
+    cdef const Extra* b = &tree.extras[pair.second]
     cdef double bound
     if pair.rare < 0:
-        # By Cauchy-Schwarz; the exact product walks both subtrees.
-        bound = sqrt(tree.extras[pair.first].rare_square * tree.extras[pair.second].rare_square)
+        # The exact product walks both subtrees. The first bound is Cauchy and Schwarz's.
+        bound = min(sqrt(a.rare_square * b.rare_square), a.rare_cross, b.rare_cross)
         if bound == 0:
             pair.rare = 0
         elif pair.common + bound >= needed:
@@ -139,3 +141,18 @@ cdef inline void update_pairs(
             pair.common += common_of[sibling]
             if pair.rare >= 0:
                 pair.rare += rare_at(search, sibling)
+
+
+cdef inline double cross_others(
+    Tree* tree, const Search* search, int32_t taker, int32_t other_taker
+) noexcept nogil:
+    """Before the row goes to some children, or to none: what it shares with the rest."""
+    cdef int64_t i, shared, total = 0
+    cdef int32_t sibling
+    for i in range(search.n_candidates if search.n_marked else 0):
+        sibling = search.candidates[i]
+        shared = search.rare[sibling]
+        if shared and sibling != taker and sibling != other_taker:
+            tree.extras[sibling].rare_cross += shared
+            total += shared
+    return total
