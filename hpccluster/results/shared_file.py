@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from hpccluster.parallel.group import Group
-from hpccluster.results.direct import write_middle
 
 # An offset in the file, and the bytes that go there.
 Piece = tuple[int, np.ndarray]
@@ -26,7 +25,7 @@ def write_pieces(path: Path, size: int, pieces: Sequence[Piece], group: Group) -
         if pieces:
             descriptor = os.open(path, os.O_WRONLY)
             try:
-                group.map(lambda piece: _write_piece(path, descriptor, *piece), pieces)
+                group.map(lambda piece: _write_fully(descriptor, *piece), pieces)
                 # The file is about to replace a good one, so it must survive a crash of the node.
                 os.fsync(descriptor)
             finally:
@@ -53,12 +52,6 @@ def replacing(path: Path, group: Group, drafts: Path | None = None) -> Iterator[
     finally:
         if group.is_root:
             draft.unlink(missing_ok=True)
-
-
-def _write_piece(path: Path, descriptor: int, offset: int, data: np.ndarray) -> None:
-    middle = write_middle(path, offset, data)
-    _write_fully(descriptor, offset, data[: middle.start])
-    _write_fully(descriptor, offset + middle.stop, data[middle.stop :])
 
 
 def _write_fully(descriptor: int, offset: int, data: np.ndarray) -> None:
