@@ -1,4 +1,4 @@
-"""Finding records in delimited text, and splitting them into cells.
+"""Finding records in delimited text, and splitting the ragged ones that pyarrow cannot read.
 
 `roles` gives the part that each byte value plays: see hpccluster.data.formats.dialect.
 """
@@ -68,6 +68,25 @@ def record_ends(bytes data, const uint8_t* roles, bint inside):
                 first = first or last
             at += 1
     return first, last, inside
+
+
+def is_regular(bytes data, const uint8_t* roles, uint8_t newline, bytes header):
+    """False if a line is blank or repeats the header, a quote follows a space, or a CR is alone."""
+    cdef const uint8_t* text = data
+    cdef const uint8_t* skipped = header
+    cdef int64_t i, at = 0, n = len(data), skipped_length = len(header)
+    cdef uint8_t odd = 0, line_feeds = newline == b"\n"
+    with nogil:
+        for i in range(n - 1):
+            odd |= (text[i] <= 32) & (text[i] != newline) & (text[i + 1] == b'"')
+            odd |= line_feeds & (text[i] == b"\r") & (text[i + 1] != b"\n")
+        while at < n and not odd:
+            odd = is_line(text, at, n, skipped, skipped_length)
+            while at < n and PLAIN < roles[text[at]] < NEWLINE:
+                at += 1
+            odd |= at == n or roles[text[at]] == NEWLINE
+            at = line_end(text, at, n, newline) + 1
+    return not odd
 
 
 cdef struct Cursor:

@@ -1,11 +1,13 @@
 """Tables and baskets in delimited text."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from hpccluster.data import arrow
 from hpccluster.data.blocks import Block, Encoder, Origin
@@ -14,6 +16,8 @@ from hpccluster.data.formats.files import check_text
 from hpccluster.data.formats.text import TextSource
 from hpccluster.text import counted
 
+# Past this, pyarrow spends more on setting up a chunk's columns than on their cells.
+WIDE = 256
 ITEMS = "items"
 
 
@@ -23,9 +27,31 @@ class TableText(TextSource):
 
     def encode(self, piece: Chunk, encoder: Encoder) -> Iterator[Block]:
         check_text(piece, self.dialect)
+        table = self._parse(piece.data)
+        if table is not None:
+            yield encoder.table(table, self.columns, Origin(self.name, "line", piece.line))
+            return
         records = self.dialect.records(piece, encoder.scratch)
         origin = Origin(self.name, "line", piece.line, records.steps)
         yield encoder.cells(self._rectangle(records, piece), self.columns, origin)
+
+    def _parse(self, data: bytes) -> pa.RecordBatch | None:
+        """None for the lines that pyarrow refuses or misreads, and cannot name by number."""
+        if len(self.columns) > WIDE or not self.dialect.suits_pyarrow(data):
+            return None
+        names = list(map(str, range(len(self.columns))))
+        with suppress(pa.ArrowInvalid):
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                csv.ParseOptions(delimiter=self.dialect.separator),
+                csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[]
+                ),
+            )
+            if table.num_rows == self.dialect.count_rows(data):
+                return table.combine_chunks().to_batches()[0]
+        return None
 
     def _rectangle(self, records: Records, chunk: Chunk) -> pa.Array:
         """Each record's cells, without the empty ones that trail past the last column."""

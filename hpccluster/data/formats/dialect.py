@@ -100,6 +100,12 @@ class Dialect:
         """If each line is one, even a last one without its line break."""
         return self.count_lines(data) + (not data.endswith(self.newline))
 
+    def suits_pyarrow(self, data: bytes) -> bool:
+        """Whether pyarrow's CSV reader, if it finds one row in each line, finds the right cells."""
+        if self.separator in ("", " ") or (self.arff and any(mark in data for mark in b"\"'%")):
+            return False
+        return kernel.is_regular(data, self.roles, ord(self.newline), self.header)
+
     def split(self, data: bytes, scratch: Scratch = _fresh) -> Records:
         offsets, text, cell_offsets, lines, starts, unclosed = kernel.split(
             data,
