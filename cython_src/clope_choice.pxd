@@ -4,10 +4,10 @@
 # new one. That does not depend on the order in which candidates are met.
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from clope_bounds cimport NEVER, ROUNDING
-from clope_cluster cimport Cluster, items_lost
+from clope_cluster cimport Cluster, items_counted
 from clope_index cimport BLOCK
 from clope_lanes cimport count_bits, lanes, lanes_all, lanes_at_least, lanes_load
 from clope_scan cimport search_index
@@ -32,34 +32,43 @@ cdef inline double most_by_staying(
     if own < 0:
         return -INFINITY
     cdef const Cluster* cluster = state.clusters + own
-    cdef int32_t lost = items_lost(cluster, &state.repeated, items, length)
+    cdef int32_t lost = 0
+    if cluster.size == 1:
+        lost = length
+    elif cluster.once:
+        lost = items_counted(cluster, &state.repeated, items, length, 1)
     search.reshapes = lost > 0
     return cluster.worth * (1 + ROUNDING) - (
         (cluster.area - length) * (cluster.size - 1) * state.power[cluster.width - lost]
     )
 
 
+cdef inline void search_only_block(
+    const State* state, Search* search, const item_t* items, int64_t band
+) noexcept nogil:
+    cdef lanes shared = count_bits(lanes_all(0), state.index.bits, items, search.length)
+    cdef lanes needs = lanes_load(state.index.needs + band * BLOCK)
+    if band == state.index.bands:
+        score_block_by_ceilings(state, search, 0, shared)
+    else:
+        score_block(state, search, 0, shared, lanes_at_least(shared, needs))
+
+
 cdef inline void search_from(
     const State* state, Search* search, const item_t* items, int64_t band, int32_t first_slot
 ) noexcept nogil:
-    cdef const uint8_t* needs = state.index.needs + band * BLOCK
-    cdef int32_t i, length = search.length
-    cdef lanes shared
+    cdef int32_t i
     search.n_candidates = 0
     if state.index.blocks > 1:
         if first_slot < state.index.slots:
             search_index(state, search, items, band, first_slot)
-    elif length < NEVER:
-        shared = count_bits(lanes_all(0), state.index.bits, items, length)
-        if band == state.index.bands:
-            score_block_by_ceilings(state, search, 0, shared)
-        else:
-            score_block(state, search, 0, shared, lanes_at_least(shared, lanes_load(needs)))
+    elif search.length < NEVER:
+        search_only_block(state, search, items, band)
     else:
-        for i in range(length):
+        for i in range(search.length):
             search.common[i] = items[i]
-        search.n_common = length
-        score_block_for_long_row(state, search, needs, 0, items)
+        search.n_common = search.length
+        score_block_for_long_row(state, search, state.index.needs + band * BLOCK, 0, items)
 
 
 cdef inline void raise_bar(
@@ -86,6 +95,7 @@ cdef inline int32_t choose(
     cdef bint remembers = changed and own >= 0 and rival[0] < INFINITY
     search.length, search.own = length, state.clusters[own].slot if own >= 0 else -1
     search.work += length + 10
+    # If its own cluster is as it was, staying still reaches the rival.
     cdef bint unchanged = remembers and search.own < changed
     if unchanged:
         raise_bar(state, search, items, rival[0], changed)
@@ -103,7 +113,11 @@ cdef inline int32_t choose(
     if own >= 0 and (state.index.margin_bands or state.alive >= state.most_alive):
         # A little below staying, so that as a rival it outlasts small changes to the cluster.
         bar = staying - fabs(staying) * (ROUNDING if search.reshapes else 1 / 512.0)
-    raise_bar(state, search, items, bar, 0)
+    if indexed or state.index.capped or length >= NEVER:
+        raise_bar(state, search, items, bar, 0)
+    else:  # the same, without the calls, for the usual case
+        search.bar, search.n_candidates = sure_new_gain(state, length), 0
+        search_only_block(state, search, items, search.band_of[length])
     if indexed:
         rival[0] = search.bar if staying >= search.bar else INFINITY
     if staying >= search.bar:

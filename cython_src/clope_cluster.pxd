@@ -109,39 +109,25 @@ cdef inline int make_room(
 
 
 cdef inline int32_t items_counted(
-    const Cluster* cluster, const item_t* items, int32_t length, int32_t count
+    const Cluster* cluster, const Repeated* repeated, const item_t* items, int32_t length,
+    int32_t count,
 ) noexcept nogil:
-    """How many of the items have just this count in the cluster."""
+    """How many of the items have just this count: 0, or 1 for a row of the cluster's own."""
     cdef int32_t i, found = 0
     if cluster.keys == NULL:
         for i in range(length):
             found += cluster.counts[items[i]] == count
-    else:
-        for i in range(length):
-            found += cluster.counts[hashed_cell(cluster, items[i])] == count
-    return found
-
-
-cdef inline int32_t items_lost(
-    const Cluster* cluster, const Repeated* repeated, const item_t* items, int32_t length
-) noexcept nogil:
-    """How many items the cluster would lose with this row of its own."""
-    if cluster.size == 1:
-        return length
-    if not cluster.once:
-        return 0
-    if cluster.keys == NULL:
-        return items_counted(cluster, items, length, 1)
+        return found
     cdef const uint8_t* bits = repeat_bits(cluster)
-    cdef uint32_t place, places = repeat_places(cluster)
-    cdef int32_t i, kept = 0
+    cdef uint32_t place, is_repeated, places = repeat_places(cluster)
     for i in range(length):
         place = repeated.place_of[items[i]]
-        if place < places:
-            kept += bits[place >> 3] >> (place & 7) & 1
-        else:
-            kept += cluster.counts[hashed_cell(cluster, items[i])] > 1
-    return length - kept
+        is_repeated = place < places and bits[place >> 3] >> (place & 7) & 1
+        if count and place < places:
+            found += 1 - is_repeated
+        elif not is_repeated:
+            found += cluster.counts[hashed_cell(cluster, items[i])] == count
+    return found
 
 
 cdef inline void fetch_table(const Cluster* cluster) noexcept nogil:

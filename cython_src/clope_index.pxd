@@ -9,6 +9,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
+from posix.stdlib cimport posix_memalign
 
 from clope_bounds cimport MOST_BANDS, NEVER, Bits
 from clope_ceilings cimport Ceilings
@@ -63,9 +64,14 @@ cdef inline void free_index(Index* index) noexcept nogil:
 
 
 cdef inline int renew(void* pointer_address, size_t count, size_t size, int byte) except -1 nogil:
-    """Resizes, and fills with this byte."""
-    resize(pointer_address, count, size)
-    memset((<void**>pointer_address)[0], byte, count * size)
+    """Like resize, but starts at a cache line and fills everything with this byte."""
+    cdef void** pointer = <void**>pointer_address
+    cdef void* fresh = NULL
+    if posix_memalign(&fresh, 64, count * size + 1):
+        with gil:
+            raise MemoryError(f"cannot allocate {count} x {size} bytes")
+    free(pointer[0])
+    pointer[0] = memset(fresh, byte, count * size)
     return 0
 
 

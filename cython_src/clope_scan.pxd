@@ -14,7 +14,15 @@ from clope_lanes cimport (
 )
 from clope_search cimport Search, score_block, score_block_by_ceilings, score_block_for_long_row
 from clope_state cimport State
-from common cimport item_t, popcount, trailing_zeros
+from common cimport item_t, popcount, prefetch, trailing_zeros
+
+cdef enum:
+    FEW_BLOCKS = 6  # quicker to count one by one
+
+
+cdef inline void add_scanned(Search* search, int64_t work) noexcept nogil:
+    search.work += work
+    search.scanned += work
 
 
 cdef inline void split_items(
@@ -43,6 +51,9 @@ cdef inline void count_rare(const Index* index, Search* search, int32_t first_sl
     cdef uint8_t* most_rare = search.most_rare
     cdef uint8_t* shared = search.shared
     cdef int32_t i, j, slot, count
+    for i in range(search.n_rare):
+        holders = index.holders + search.rare[i]
+        prefetch(list_of(index, holders) + holders.count - 1)
     for i in range(search.n_rare):
         holders = index.holders + search.rare[i]
         slots, j = list_of(index, holders), holders.count
@@ -81,41 +92,59 @@ cdef inline uint64_t may_win(
     return passing
 
 
+cdef inline lanes shared_in(const Index* index, const Search* search, int64_t block) noexcept nogil:
+    cdef lanes rare = lanes_load(search.shared + block * BLOCK) if search.n_rare else lanes_all(0)
+    return count_bits(rare, index.bits + block, search.common, search.n_common)
+
+
+cdef inline uint64_t count_octets(
+    const Index* index, Search* search, int64_t band, int64_t first, uint64_t chosen, int n_digits,
+    uint64_t* digits,
+) noexcept nogil:
+    """Counts common items in binary; returns the blocks where a slot may meet the least need."""
+    cdef const uint8_t* least = index.least_need + band * index.padded_blocks + first
+    cdef uint8_t[BLOCK] least_common
+    cdef uint64_t enough = 0
+    cdef int64_t i, work = 0
+    for i in range(BLOCK):
+        least_common[i] = least[i] - min(least[i], search.most_rare[first + i])
+    while chosen:
+        i = trailing_zeros(chosen) & 56
+        chosen &= ~(255ULL << i)
+        enough |= count_in_binary(
+            index.bits + first + i, search.common, search.n_common, n_digits, &least_common[i],
+            digits + i,
+        ) << i
+        work += search.n_common // 2 + 2
+    add_scanned(search, work)
+    return enough
+
+
 cdef inline void scan_blocks(
     const State* state, Search* search, int64_t band, int64_t first, uint64_t chosen, int n_digits
 ) noexcept nogil:
+    """Counts in so many binary digits, or with none a block at a time."""
     cdef const Index* index = &state.index
-    cdef const uint8_t* least = index.least_need + band * index.padded_blocks + first
+    cdef const uint8_t* needs = index.needs
     cdef const float* margins = index.margins if index.margin_bands else NULL
     cdef uint64_t[8 * BLOCK] digits
-    cdef uint8_t[BLOCK] least_common
-    cdef uint64_t passing, enough = 0, left = chosen
-    cdef int64_t i, work = 0
+    cdef uint64_t passing
+    cdef int64_t i, place = (band * index.blocks + first) * BLOCK
     cdef float margin = margin_of(&state.bands, band, search.bar)
     cdef lanes shared
-    for i in range(BLOCK):
-        least_common[i] = least[i] - min(least[i], search.most_rare[first + i])
-    while left:
-        i = trailing_zeros(left) & 56
-        left &= ~(255ULL << i)
-        enough |= count_in_binary(
-            index.bits + first + i, search.common, search.n_common, n_digits, &least_common[i],
-            &digits[i],
-        ) << i
-        work += search.n_common // 2 + 2
-    chosen &= enough
-    work += 3 * popcount(chosen)
-    search.work += work
-    search.scanned += work
+    if n_digits:
+        chosen &= count_octets(index, search, band, first, chosen, n_digits, digits)
+    add_scanned(search, 3 * popcount(chosen))
     while chosen:
         i = trailing_zeros(chosen)
         chosen &= chosen - 1
-        shared = lanes_from_binary(&digits[i], n_digits)
-        if search.n_rare:
-            shared = lanes_sum(shared, lanes_load(search.shared + (first + i) * BLOCK))
-        passing = may_win(
-            shared, index.needs, margins, (band * index.blocks + first + i) * BLOCK, margin
-        )
+        if n_digits:
+            shared = lanes_from_binary(&digits[i], n_digits)
+            if search.n_rare:
+                shared = lanes_sum(shared, lanes_load(search.shared + (first + i) * BLOCK))
+        else:
+            shared = shared_in(index, search, first + i)
+        passing = may_win(shared, needs, margins, place + i * BLOCK, margin)
         if passing:
             score_block(state, search, first + i, shared, passing)
             margin = margin_of(&state.bands, band, search.bar)
@@ -145,17 +174,14 @@ cdef inline void scan_by_needs(
         most = most_shared(index, search, first)
         chosen &= may_win(most, index.least_need, margins, place, margin)
     # With a constant number of digits, they stay in registers.
-    if search.n_common < 16:
+    if popcount(chosen) <= FEW_BLOCKS:
+        scan_blocks(state, search, band, first, chosen, 0)
+    elif search.n_common < 16:
         scan_blocks(state, search, band, first, chosen, 4)
     elif search.n_common < 32:
         scan_blocks(state, search, band, first, chosen, 5)
     else:
         scan_blocks(state, search, band, first, chosen, 8)
-
-
-cdef inline lanes shared_in(const Index* index, const Search* search, int64_t block) noexcept nogil:
-    cdef lanes rare = lanes_load(search.shared + block * BLOCK)
-    return count_bits(rare, index.bits + block, search.common, search.n_common)
 
 
 cdef inline void scan_by_ceilings(
@@ -173,8 +199,7 @@ cdef inline void scan_by_ceilings(
     chosen = left = chosen & floats_at_least(gains, <float>search.bar)
     if not chosen:
         return
-    search.scanned += 10 * popcount(chosen)
-    search.work += 10 * popcount(chosen)
+    add_scanned(search, 10 * popcount(chosen))
     while left:
         i = trailing_zeros(left)
         left &= left - 1

@@ -132,7 +132,7 @@ cdef inline void score_block_for_long_row(
             continue
         number, lacking = state.index.cluster_in[slot], length - shared[lane]
         if search.shared[slot] == NEVER:
-            lacking = items_counted(state.clusters + number, items, length, 0)
+            lacking = items_counted(state.clusters + number, &state.repeated, items, length, 0)
         search.bar = consider(state, &end, search.bar, number, length, lacking)
     search.n_candidates = <int32_t>(end - search.candidates)
     search.work += search.n_common // 2 + 2 * BLOCK

@@ -93,12 +93,14 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
     cdef const uint32_t* items = <const uint32_t*>move + <int>FIELDS
     cdef int32_t length = move[<int>LENGTH], own = move[<int>OWN], target = move[<int>TARGET]
     cdef const Cluster* cluster = state.clusters + max(target, 0)
+    cdef int32_t lacking
     cdef double after, gain, rival = INFINITY
     cdef bint stands = target != NEW and cluster.size > 0
     tidy(state, search.scanned)
     fit_search(search, state)
     if stands:
-        after = worth_with(cluster, state.power, length, items_counted(cluster, items, length, 0))
+        lacking = items_counted(cluster, &state.repeated, items, length, 0)
+        after = worth_with(cluster, state.power, length, lacking)
         gain = after - cluster.worth
         stands = gain - ROUNDING * after > most_by_staying(state, search, items, length, own) and (
             state.alive >= state.most_alive

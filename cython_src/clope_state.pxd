@@ -100,13 +100,12 @@ cdef inline int rebuild(State* state, int64_t coming) except -1 nogil:
     cdef Seat* seats = NULL
     cdef int64_t i, wanted = state.alive + coming
     # Clearing the index costs as much as there are items, so with many it must be seldom.
-    cdef int64_t growth = 8 if index.n_items > 2**19 else 3
+    cdef int64_t growth = 8 if index.n_items > 2**19 else 2
+    cdef int64_t blocks = 1 if wanted <= BLOCK - 8 else (growth * wanted // BLOCK + 1) | 1
     resize(&seats, 2 * state.alive, sizeof(Seat))
     try:
         order_seats(index, state.clusters, seats)
-        clear_index(
-            index, 1 if wanted <= BLOCK - 8 else (growth * wanted // BLOCK) | 1, state.bands.exact
-        )
+        clear_index(index, blocks, state.bands.exact)
         if index.blocks == 1:
             index.last_pass = index.this_pass = 0
         state.unsorted, state.rebuild_work = 0, index.n_items + 100 * state.alive
