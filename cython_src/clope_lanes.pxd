@@ -1,7 +1,6 @@
 # 64 one-byte counters, one for each cluster of a block, in the widest vectors of the build.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
 from common cimport item_t
 
@@ -15,6 +14,8 @@ cdef extern from * nogil:
     #define lanes_count(a, bits) _mm512_mask_sub_epi8(a, bits, a, _mm512_set1_epi8(-1))
     #define lanes_sum _mm512_add_epi8
     #define lanes_at_least _mm512_cmpge_epu8_mask
+    #define WORDS 8
+    #define words_nonzero(a) _mm512_test_epi64_mask((__m512i)a, (__m512i)a)
     #define FLOATS 16
     #define floats_from(at, x) _mm512_cmple_ps_mask(_mm512_set1_ps(x), _mm512_loadu_ps(at))
     #elif defined(__AVX2__)
@@ -33,11 +34,21 @@ cdef extern from * nogil:
     #define lanes_count(a, bits) ((lanes){half_count(a.low, bits, 0), half_count(a.high, bits, 4)})
     #define lanes_sum(a, b) ((lanes){a.low + b.low, a.high + b.high})
     #define lanes_at_least(a, b) (half_at_least(a.low, b.low) | half_at_least(a.high, b.high) << 32)
+    #define WORDS 4
+    #define words_nonzero(a) _mm256_movemask_pd((__m256d)(a != 0))
     #define FLOATS 8
     #define floats_from(at, x) _mm256_movemask_ps((__m256)(_mm256_loadu_ps(at) >= x))
     #else
+    #define WORDS 2
+    #define words_nonzero(a) (!!a[0] + 2 * !!a[1])
+    #ifdef __SSE2__
+    #include <xmmintrin.h>
+    #define FLOATS 4
+    #define floats_from(at, x) _mm_movemask_ps((__m128)(_mm_loadu_ps(at) >= x))
+    #else
     #define FLOATS 1
     #define floats_from(at, x) (*(at) >= x)
+    #endif
     typedef struct { uint64_t eight[8]; } lanes;
     #define LANE_ONES 0x0101010101010101ULL
     #define LANE_TOPS 0x8080808080808080ULL
@@ -63,24 +74,23 @@ cdef extern from * nogil:
     static inline lanes lanes_load(const uint8_t* from) { lanes a; memcpy(&a, from, 64); return a; }
     static inline lanes lanes_all(uint8_t value) { lanes a; memset(&a, value, 64); return a; }
     #define lanes_store(to, a) memcpy(to, &a, 64)
-    typedef uint64_t octet __attribute__((vector_size(64), aligned(8), may_alias));
+    typedef uint64_t words __attribute__((vector_size(8 * WORDS), aligned(8), may_alias));
     static inline uint64_t floats_at_least(const float* values, float least) {
         uint64_t bits = 0;
         for (int i = 0; i < 64; i += FLOATS) bits |= (uint64_t)floats_from(values + i, least) << i;
         return bits;
     }
-    #define octet_of_bits(bytes, d) \\
-        (-(((octet){0} + (bytes)) >> ((octet){0, 8, 16, 24, 32, 40, 48, 56} + (d)) & 1))
-    #if defined(__AVX512BW__)
-    #define octet_nonzero(a) _mm512_test_epi64_mask((__m512i)a, (__m512i)a)
-    #else
-    #define octet_nonzero(a) (!!a[0] | !!a[1] << 1 | !!a[2] << 2 | !!a[3] << 3 \\
-                              | !!a[4] << 4 | !!a[5] << 5 | !!a[6] << 6 | !!a[7] << 7)
-    #endif
+    static inline words words_of_bit(const uint8_t* bytes, int d) {
+        static const uint64_t shifts[8] = {0, 8, 16, 24, 32, 40, 48, 56};
+        uint64_t packed = 0;
+        for (int i = 0; i < WORDS; i++) packed |= (uint64_t)bytes[i] << 8 * i;
+        return -((((words){0} + packed) >> *(const words*)shifts) >> d & 1);
+    }
     """
     ctypedef struct lanes:
         pass
-    ctypedef uint64_t octet  # really the words of eight blocks, with bitwise operators
+    const int WORDS
+    ctypedef uint64_t words  # really one word each of so many blocks, with bitwise operators
     lanes lanes_load(const uint8_t* source)
     lanes lanes_all(uint8_t value)
     void lanes_store(uint8_t* target, lanes a)
@@ -88,8 +98,8 @@ cdef extern from * nogil:
     lanes lanes_sum(lanes a, lanes b)  # no lane may pass 255
     uint64_t lanes_at_least(lanes a, lanes b)
     uint64_t floats_at_least(const float* values, float least)  # of 64 values
-    octet octet_of_bits(uint64_t eight_bytes, int d)  # each word is filled with bit d of its byte
-    uint64_t octet_nonzero(octet a)
+    words words_of_bit(const uint8_t* bytes, int d)  # each word is filled with bit d of its byte
+    uint64_t words_nonzero(words a)
 
 
 cdef inline lanes count_bits(
@@ -110,34 +120,32 @@ cdef inline uint64_t count_in_binary(
     const uint64_t* bits, const uint32_t* places, int32_t count, int n_digits,
     const uint8_t* least, uint64_t* digits,
 ) noexcept nogil:
-    """Like count_bits for eight blocks at once; digits[64 d + b] is binary digit d of block b.
+    """Like count_bits for WORDS blocks at once; digits[64 d + b] is binary digit d of block b.
 
     Returns the blocks in which some count reaches the block's `least`. Full adders reduce four
     words to one carry, so `places` is padded to a multiple of that.
     """
-    cdef octet[8] digit
-    cdef octet a, b, first, second, carry, ones, twos, enough
+    cdef words[8] digit
+    cdef words a, b, first, second, carry, ones, twos, enough
     cdef int32_t i, d
-    cdef uint64_t thresholds
-    memcpy(&thresholds, least, 8)
-    a = (<const octet*>bits)[0]
+    a = (<const words*>bits)[0]
     for d in range(n_digits):
         digit[d] = a ^ a
     ones, twos, enough = digit[0], digit[0], ~digit[0]
     for i in range(0, count, 4):
-        a, b = (<const octet*>(bits + places[i]))[0], (<const octet*>(bits + places[i + 1]))[0]
+        a, b = (<const words*>(bits + places[i]))[0], (<const words*>(bits + places[i + 1]))[0]
         first, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
-        a, b = (<const octet*>(bits + places[i + 2]))[0], (<const octet*>(bits + places[i + 3]))[0]
+        a, b = (<const words*>(bits + places[i + 2]))[0], (<const words*>(bits + places[i + 3]))[0]
         second, ones = (a & b) | (ones & (a ^ b)), ones ^ a ^ b
         carry, twos = (first & second) | (twos & (first ^ second)), twos ^ first ^ second
         for d in range(2, n_digits):
             digit[d], carry = digit[d] ^ carry, digit[d] & carry
     digit[0], digit[1] = ones, twos
     for d in range(n_digits):
-        (<octet*>digits)[8 * d] = a = digit[d]
-        b = ~octet_of_bits(thresholds, d)
+        (<words*>(digits + 64 * d))[0] = a = digit[d]
+        b = ~words_of_bit(least, d)
         enough = (a & b) | (enough & (a ^ b))
-    return octet_nonzero(enough)
+    return words_nonzero(enough)
 
 
 cdef inline lanes lanes_from_binary(const uint64_t* digits, int n_digits) noexcept nogil:

@@ -1,5 +1,5 @@
 # A search of the index, through ever finer sieves: 64 blocks at a time by the items that each
-# block holds at all, 8 blocks at a time by what their slots share with the row, then single slots.
+# block holds at all, a vector of blocks by what their slots share with the row, then single slots.
 # Each scan takes the `chosen` among the 64 blocks from `first` on.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -9,15 +9,12 @@ from clope_bounds cimport NEVER, margin_of
 from clope_ceilings cimport Ceilings, most_gains
 from clope_index cimport BLOCK, COMMON, Holders, Index, list_of
 from clope_lanes cimport (
-    count_bits, count_in_binary, floats_at_least, lanes, lanes_all, lanes_at_least,
+    WORDS, count_bits, count_in_binary, floats_at_least, lanes, lanes_all, lanes_at_least,
     lanes_from_binary, lanes_highest, lanes_load, lanes_store, lanes_sum,
 )
 from clope_search cimport Search, score_block, score_block_by_ceilings, score_block_for_long_row
 from clope_state cimport State
 from common cimport item_t, popcount, prefetch, trailing_zeros
-
-cdef enum:
-    FEW_BLOCKS = 6  # quicker to count one by one
 
 
 cdef inline void add_scanned(Search* search, int64_t work) noexcept nogil:
@@ -97,7 +94,7 @@ cdef inline lanes shared_in(const Index* index, const Search* search, int64_t bl
     return count_bits(rare, index.bits + block, search.common, search.n_common)
 
 
-cdef inline uint64_t count_octets(
+cdef inline uint64_t count_blocks(
     const Index* index, Search* search, int64_t band, int64_t first, uint64_t chosen, int n_digits,
     uint64_t* digits,
 ) noexcept nogil:
@@ -109,8 +106,8 @@ cdef inline uint64_t count_octets(
     for i in range(BLOCK):
         least_common[i] = least[i] - min(least[i], search.most_rare[first + i])
     while chosen:
-        i = trailing_zeros(chosen) & 56
-        chosen &= ~(255ULL << i)
+        i = trailing_zeros(chosen) & -WORDS
+        chosen &= ~((1ULL << WORDS) - 1 << i)
         enough |= count_in_binary(
             index.bits + first + i, search.common, search.n_common, n_digits, &least_common[i],
             digits + i,
@@ -133,7 +130,7 @@ cdef inline void scan_blocks(
     cdef float margin = margin_of(&state.bands, band, search.bar)
     cdef lanes shared
     if n_digits:
-        chosen &= count_octets(index, search, band, first, chosen, n_digits, digits)
+        chosen &= count_blocks(index, search, band, first, chosen, n_digits, digits)
     add_scanned(search, 3 * popcount(chosen))
     while chosen:
         i = trailing_zeros(chosen)
@@ -170,13 +167,12 @@ cdef inline void scan_by_needs(
     chosen &= may_win(most, index.least_need, margins, place, margin)
     if not chosen:
         return
-    if chosen >> (trailing_zeros(chosen) & 56) >> 8:  # for one octet, this sieve would not pay
+    if chosen >> (trailing_zeros(chosen) & 56) >> 8:  # within 8 blocks, this would not pay
         most = most_shared(index, search, first)
         chosen &= may_win(most, index.least_need, margins, place, margin)
-    # With a constant number of digits, they stay in registers.
-    if popcount(chosen) <= FEW_BLOCKS:
+    if popcount(chosen) <= WORDS - 2:  # too few to repay counting in binary
         scan_blocks(state, search, band, first, chosen, 0)
-    elif search.n_common < 16:
+    elif search.n_common < 16:  # a constant number of digits stays in registers
         scan_blocks(state, search, band, first, chosen, 4)
     elif search.n_common < 32:
         scan_blocks(state, search, band, first, chosen, 5)
