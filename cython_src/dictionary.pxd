@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
-from common cimport mix, resize
+from common cimport likely, mix, resize, unlikely
 
 cdef extern from *:
     const uint64_t GOLDEN "0x9E3779B97F4A7C15ULL"
@@ -112,9 +112,16 @@ cdef inline int64_t code_of(
     Dictionary* d, const uint8_t* text, int64_t length, int64_t readable, uint32_t count
 ) except -1 nogil:
     """Counts a text. grow_slots comes first."""
-    if d.lists_only:
+    cdef uint64_t key
+    cdef const Slot* slot
+    if unlikely(d.lists_only):
         return append(d, text, length, count)
-    return code_of_key(d, key_of(text, length, readable), text, length, count)
+    key = key_of(text, length, readable)
+    slot = d.slots + home(key, d.mask)
+    if likely(slot.key == key and length < 8):
+        d.counts[slot.code] += count
+        return slot.code
+    return code_of_key(d, key, text, length, count)
 
 
 cdef inline int64_t code_of_key(
@@ -132,7 +139,13 @@ cdef inline int64_t code_of_key(
                 d.counts[code] += count
                 return code
         at = (at + 1) & d.mask
-    code = append(d, text, length, count)
+    return enter_new(d, at, key, text, length, count)
+
+
+cdef inline int64_t enter_new(
+    Dictionary* d, uint64_t at, uint64_t key, const uint8_t* text, int64_t length, uint32_t count
+) except -1 nogil:
+    cdef int64_t code = append(d, text, length, count)
     d.slots[at].key, d.slots[at].code = key, code
     # Small, busy tables stay emptier, since a collision costs a mispredicted branch.
     if <uint64_t>d.n * (8 if 4 <= d.n <= min(2048, d.cells // 8) else 2) > d.mask:
