@@ -34,7 +34,7 @@ OPTIMISE = ["-O3", "-g0"]
 if CHECKED:
     OPTIMISE = ["-O1", "-g", "-fno-omit-frame-pointer", "-w"]
 # A fused multiply-add rounds differently, so labels would depend on the processor.
-FLAGS = [*OPTIMISE, *SANITIZE, "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+FLAGS = [*OPTIMISE, *SANITIZE, "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi"]
 
 
 class BuildKernels(build_ext):

@@ -1,5 +1,6 @@
 # Sorts a tree's items into common ones, which get a bit in the planes, and rare ones, which get
-# a list of the leaves that hold them. The choice changes only the speed, never a result.
+# a list of the leaves that hold them. In a growing tree the choice changes only the speed. In
+# routing it also decides the twins among which ties are drawn, and stored checkpoints rest on that.
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -95,7 +96,8 @@ cdef inline void choose_common(
         items.n_common, items.n_present = items.n_items, 0
         return
     # An item's list costs the square of its frequency; its bit costs a little for every row.
-    cdef double least = 1 + complete, worthwhile = max(sqrt(0.1 * n_rows), 2.0)
+    cdef double least = 1 + complete
+    cdef double worthwhile = max(sqrt((0.1 if complete else 0.02) * n_rows), 2.0)
     # Planes may take 16 bytes per item of an average row.
     cdef int64_t most = min(max(1024, 128 * n_entries // max(n_rows, 1)), items.most_common)
     if at_least(items, least) > min(most, max(512, 2 * at_least(items, worthwhile))):

@@ -1,5 +1,6 @@
 """Stopping, killing and resuming whole commands."""
 
+import gzip
 import os
 import signal
 
@@ -13,7 +14,7 @@ from hpccluster.results.checkpoints import CHECKPOINT_FILE, FolderCheckpoints
 from hpccluster.results.folder import ResultFolder
 from hpccluster.run import Run, State
 from hpccluster.schedule import EXACT_ROWS
-from tests.support import cli, python, signalled
+from tests.support import ROOT, cli, python, signalled
 
 COMMANDS = {"clope": ("clope", "-r", 2), "cobweb": ("cobweb", "--clusters", 20)}
 # Holds the job back until the signal has come, so that the test does not race it.
@@ -90,6 +91,19 @@ def test_a_rank_killed_while_writing_leaves_the_last_checkpoint(job, table, tmp_
     assert "resuming" in cli(*command, "-o", tmp_path, "--resume").stderr
     assert (tmp_path / "labels.csv").read_bytes() == labels
     assert not [name for name in os.listdir(tmp_path) if name.startswith(".")]
+
+
+@pytest.mark.parametrize("command", [("clope", "-r", 1.2), ("cobweb",)], ids=COMMANDS)
+def test_a_checkpoint_of_version_1_resumes(command, tmp_path):
+    # Among sparse baskets, routing meets many ties, which must be drawn as they were.
+    baskets, resumed, unbroken = (tmp_path / name for name in ("in.csv", "resumed", "unbroken"))
+    Planted("baskets", 20_000, 4, groups=4, pool=3000, skew=1.0).write(baskets, Run())
+    stored = ROOT / "tests" / "fixtures" / f"{command[0]}-checkpoint-v1.safetensors.gz"
+    resumed.mkdir()
+    (resumed / CHECKPOINT_FILE).write_bytes(gzip.decompress(stored.read_bytes()))
+    assert "resuming" in cli(*command, baskets, "-o", resumed, "--resume").stderr
+    cli(*command, baskets, "-o", unbroken)
+    assert (resumed / "labels.csv").read_bytes() == (unbroken / "labels.csv").read_bytes()
 
 
 def test_the_timer_slows_down_when_checkpoints_are_dear(tmp_path, monkeypatch):

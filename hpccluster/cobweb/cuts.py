@@ -34,17 +34,25 @@ class Cut:
         return tree.depths(group) <= self.depth, nothing
 
 
+@dataclass(frozen=True)
+class Pruning:
+    """A concept keeps its children if it has min_size rows and lies above max_depth."""
+
+    min_size: int = 1
+    max_depth: int | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("the size to prune at", self.min_size)
+        require_positive("the depth to prune at", self.max_depth)
+
+    def kept(self, tree: Tree, group: Group) -> np.ndarray:
+        kept = tree.ancestors_among((tree.size < self.min_size) & (tree.extent > 1), group) == 0
+        return kept if self.max_depth is None else kept & (tree.depths(group) <= self.max_depth)
+
+
 def require_positive(what: str, value: int | None) -> None:
     if value is not None and (not isinstance(value, int | np.integer) or value < 1):
         raise InputError(f"{what} is a whole number from 1, not {value!r}")
-
-
-def after_pruning(tree: Tree, min_size: int, max_depth: int | None, group: Group) -> np.ndarray:
-    """A concept keeps its children if it has min_size rows and lies above max_depth."""
-    require_positive("the size to prune at", min_size)
-    require_positive("the depth to prune at", max_depth)
-    kept = tree.ancestors_among((tree.size < min_size) & (tree.extent > 1), group) == 0
-    return kept if max_depth is None else kept & (tree.depths(group) <= max_depth)
 
 
 def children_of(tree: Tree, opened: np.ndarray) -> np.ndarray:

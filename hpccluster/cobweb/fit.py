@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hpccluster.cobweb.cuts import Cut, require_positive
+from hpccluster.cobweb.cuts import Cut, Pruning
 from hpccluster.cobweb.exact import Split, grow_exact
 from hpccluster.cobweb.model import CobwebModel, prune
 from hpccluster.cobweb.sharded import grow_sharded
@@ -35,8 +35,7 @@ class CobwebOptions:
 
     def __post_init__(self) -> None:
         Cut(self.n_clusters, self.depth)
-        require_positive("the size to prune at", self.min_size)
-        require_positive("the depth to prune at", self.max_depth)
+        Pruning(self.min_size, self.max_depth)
         check_restarts(self.restarts, self.schedule)
         if self.split_candidates not in ("auto", "always", "never"):
             raise InputError(
@@ -90,7 +89,7 @@ def _grow(old: Tree, options: CobwebOptions, rows: Rows, schedule: Schedule, run
     growth = grow(old, rows, schedule.turns(len(rows), group), options.split_candidates, run)
     tree, leaves = growth.tree(old, rows, group), growth.leaves
     if options.min_size > 1 or options.max_depth or REPEATS * group.total(len(tree)) < total:
-        tree, leaves = prune(tree, leaves, options.min_size, options.max_depth, group)
+        tree, leaves = prune(tree, leaves, Pruning(options.min_size, options.max_depth), group)
     model = CobwebModel.of(tree, Cut(options.n_clusters, options.depth), group)
     leaves = leaves[mine]
     labels = model.cluster_of(leaves, group.threads)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hpccluster.cobweb import cuts
-from hpccluster.cobweb.cuts import Cut
+from hpccluster.cobweb.cuts import Cut, Pruning
 from hpccluster.cobweb.routing import route
 from hpccluster.cobweb.tree import Tree, nearest_kept
 from hpccluster.data.counts import ItemCounts, earliest_rows
@@ -92,7 +92,7 @@ class CobwebModel:
         self, leaves: np.ndarray, group: Group, min_size: int = 1, max_depth: int | None = None
     ) -> tuple["CobwebModel", np.ndarray]:
         """The model with a smaller tree, cut by the same rule, and these rows' leaves in it."""
-        tree, leaves = prune(self.tree, leaves, min_size, max_depth, group)
+        tree, leaves = prune(self.tree, leaves, Pruning(min_size, max_depth), group)
         return self.of(tree, self.rule, group), leaves
 
     def top(self, max_nodes: int, group: Group) -> tuple[Tree, np.ndarray]:
@@ -130,8 +130,6 @@ class CobwebModel:
         return cls(tree, len(tree), rule, outline, numbers, cluster)
 
 
-def prune(
-    tree: Tree, leaves: np.ndarray, min_size: int, max_depth: int | None, group: Group
-) -> tuple[Tree, np.ndarray]:
-    pruned, numbers = tree.restricted(cuts.after_pruning(tree, min_size, max_depth, group), group)
+def prune(tree: Tree, leaves: np.ndarray, rule: Pruning, group: Group) -> tuple[Tree, np.ndarray]:
+    pruned, numbers = tree.restricted(rule.kept(tree, group), group)
     return pruned, nearest_kept(numbers, leaves, group.threads)
