@@ -214,6 +214,8 @@ cdef class Shard:
                 fit_search(self.clusters.searches + i, state)
             first = last
             last = min(first + threads * (4 * WORK_SLICE // (CHUNK * worst) + 1), self.n_chunks)
+            if first == 0 and state.most_alive == 0 and blocks > 8:
+                last = min(threads, last)  # a loaded model is unsorted until `tidy` sees the cost
             for chunk in prange(first, last, nogil=True, num_threads=threads, schedule="guided"):
                 self.score_chunk(
                     chunk, start + chunk * CHUNK, min(start + (chunk + 1) * CHUNK, stop), &census[2]
