@@ -58,10 +58,10 @@ cdef int64_t visit_rows(
     cdef int64_t enough = search.work + WORK_SLICE
     while row < stop and search.work < enough:
         length = <int32_t>(offsets[row + 1] - offsets[row])
-        if row + 6 < stop:
+        if row + 10 < stop:
             look_ahead(
-                state, items + offsets[row + 2], offsets[row + 3] - offsets[row + 2],
-                labels[row + 2], labels[row + 6],
+                state, items + offsets[row + 5], offsets[row + 6] - offsets[row + 5],
+                labels[row + 5], labels[row + 10],
             )
         if length:
             fit_search(search, state)

@@ -34,10 +34,10 @@ cdef void score_rows(
     cdef int64_t row
     for row in range(start, stop):
         length, own = <int32_t>(offsets[row + 1] - offsets[row]), labels[row]
-        if row + 6 < stop:
+        if row + 10 < stop:
             look_ahead(
-                state, items + offsets[row + 2], offsets[row + 3] - offsets[row + 2],
-                labels[row + 2], labels[row + 6],
+                state, items + offsets[row + 5], offsets[row + 6] - offsets[row + 5],
+                labels[row + 5], labels[row + 10],
             )
         if length == 0:
             continue
@@ -360,12 +360,12 @@ cdef class Shard:
         keys_array[:n].sort()
         cdef int64_t enough = search.work + WORK_SLICE
         for i in range(n):
-            if i + 4 < n:
-                prefetch(&message[starts[keys[i + 4] & 0xFFFFFFFFLL]])
-                move = &message[starts[keys[i + 1] & 0xFFFFFFFFLL]]
+            if i + 8 < n:
+                prefetch(&message[starts[keys[i + 8] & 0xFFFFFFFFLL]])
+                move = &message[starts[keys[i + 2] & 0xFFFFFFFFLL]]
                 look_ahead(
                     state, <const uint32_t*>move + <int>FIELDS, move[<int>LENGTH], move[<int>OWN],
-                    message[starts[keys[i + 2] & 0xFFFFFFFFLL] + OWN],
+                    message[starts[keys[i + 4] & 0xFFFFFFFFLL] + OWN],
                 )
             move = &message[starts[keys[i] & 0xFFFFFFFFLL]]
             label, row = settle_move(state, search, move), move[<int>ROW]

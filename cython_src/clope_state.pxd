@@ -62,13 +62,15 @@ cdef inline void look_ahead(
     cdef int64_t i
     if item_t is uint32_t:
         fetch_items(&state.index, items, length)
-        for i in range(length):
-            prefetch(state.repeated.place_of + items[i])
     if state.index.blocks > 1 and own >= 0:
         prefetch(state.clusters + later_own)
         prefetch(&state.clusters[later_own].keys)
-        if state.clusters[own].size > 1:
-            prefetch(repeat_bits(state.clusters + own))
+        if state.clusters[own].slot < state.index.last_pass or state.clusters[own].size == 1:
+            return
+        prefetch(repeat_bits(state.clusters + own))
+    if item_t is uint32_t:
+        for i in range(length):
+            prefetch(state.repeated.place_of + items[i])
 
 
 cdef inline void bound(State* state, Cluster* cluster) noexcept nogil:
