@@ -72,7 +72,7 @@ cdef class Grower(Workspace):
                 entries += frequency[item]
         choose_common(&tree.items, leaves + n_rows, entries, True)
         cdef bint as_team = split == "always" or tree.items.n_common >= TEAM_FROM
-        start_tree(tree, view.n_nodes + 2 * n_rows + 1, as_team)
+        start_tree(tree, leaves + n_rows, as_team)
         start_inserter(&self.inserter, 0)
         with nogil:
             load(tree, view)
@@ -200,7 +200,7 @@ cdef class Router(Workspace):
         cdef Seed view = view_seed(seed)
         cdef int64_t leaves = notice_seed(&tree.items, view)
         choose_common(&tree.items, leaves, len(seed.items), False)
-        start_tree(tree, view.n_nodes + 1, False)
+        start_tree(tree, leaves, False)
         with nogil:
             load(tree, view)
         self.spread_ties, self.threads = spread_ties, threads
@@ -250,7 +250,7 @@ cdef class Forester:
         """
         cdef int64_t i, n = roots.shape[0]
         sizes = np.diff(spans).ravel()
-        starts_array = np.append([0], np.cumsum(seed.records["extent"][roots] + 2 * sizes))
+        starts_array = np.append([0], 2 * np.cumsum(seed.records["extent"][roots] + sizes))
         records_array = np.empty(starts_array[n] + 1, RECORD)
         lengths_array = np.zeros(n, np.int64)
         cdef int64_t[::1] starts = starts_array, lengths = lengths_array

@@ -64,8 +64,10 @@ cdef struct Tree:
     bint has_extras  # most trees never need them, and so never touch them
 
 
-cdef inline int start_tree(Tree* tree, int64_t capacity, bint whole_vectors) except -1 nogil:
+cdef inline int start_tree(Tree* tree, int64_t most_leaves, bint whole_vectors) except -1 nogil:
     """Empties the tree, once its items are chosen. Node addresses then stay fixed."""
+    # One row can merge at many levels, so only the leaves bound the nodes.
+    cdef int64_t capacity = 2 * most_leaves + 1
     rewind(&tree.arena)
     rewind(&tree.reserve)
     tree.reserve.mostly_unused = True

@@ -80,7 +80,7 @@ cdef inline int32_t grow_subtree(
             for entry in range(rows.offsets[order[i]], rows.offsets[order[i] + 1]):
                 notice(&tree.items, item_at(rows, entry), 1)
     choose_common(&tree.items, n_leaves + n, entries, True)
-    start_tree(tree, seed.n_nodes + 2 * n + 1, False)
+    start_tree(tree, n_leaves + n, False)
     start_inserter(inserter, forest.longest)
     load(tree, seed)
 

@@ -28,7 +28,7 @@ class Subtrees:
         self._leaves = np.empty(self._leaf_starts[-1], np.int32)
         self._kernel = kernel.Forester(routed.outline.contents.n_items, group.threads)
         # Only the part that gets filled takes memory.
-        self._room = np.empty(len(seed.records) + 2 * len(self._leaves), preorder.RECORD)
+        self._room = np.empty(2 * (len(seed.records) + len(self._leaves)), preorder.RECORD)
         self._filled = 0
         # Sets of finished subtrees, their records, and where each starts in those.
         self._finished: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
@@ -86,7 +86,7 @@ class Subtrees:
         owned = np.intersect1d(np.flatnonzero(self._is_subtree), self._owned)
         _, which, found = np.intersect1d(owned, stored["subtrees"], return_indices=True)
         which, starts, leaf_starts = owned[which], offsets_of(lengths), offsets_of(sizes)
-        most = self._seed.records["extent"][self._roots[which]] + 2 * self._sizes[which]
+        most = 2 * (self._seed.records["extent"][self._roots[which]] + self._sizes[which])
         if not (
             lengths.shape == sizes.shape == stored["subtrees"].shape
             and np.all((lengths > 0) & (lengths <= len(records)) & (sizes >= 0))

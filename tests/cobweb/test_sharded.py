@@ -3,6 +3,7 @@ import pytest
 
 from hpccluster.cobweb import frozen, sharded
 from hpccluster.cobweb.fit import CobwebOptions, extend_cobweb
+from hpccluster.data.generate import Planted
 from hpccluster.data.rows import Rows, item_dtype
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run
@@ -42,6 +43,13 @@ def test_every_count_is_right_on_any_number_of_threads(kind, short_start, routin
     assert np.array_equal(
         tree.square[one.leaves] / tree.size[one.leaves] ** 2 * (one.leaves >= 0), rows.lengths
     )
+
+
+def test_a_few_rows_can_add_many_nodes_to_a_flat_subtree():
+    planted = Planted("baskets", 19_000, 12, groups=100, seed=7, noise=0.01, skew=1.5, pool=8)
+    rows = planted.dataset(Group()).rows
+    result = fit(rows, seed=7)
+    assert_counts_add_up(result.model.tree, rows, result.leaves, step=499)
 
 
 def test_a_small_input_gets_the_exact_tree():
