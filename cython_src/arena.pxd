@@ -6,6 +6,22 @@ from libc.string cimport memcpy, memset
 
 from common cimport leading_zeros, resize, use_huge_pages
 
+# The checked build leaves a forbidden gap after each block, so that overruns show.
+cdef extern from * nogil:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define GAP 64
+    #else
+    #define ASAN_POISON_MEMORY_REGION(at, size)
+    #define ASAN_UNPOISON_MEMORY_REGION(at, size)
+    #define GAP 0
+    #endif
+    """
+    enum: GAP
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* at, size_t size)
+    void permit "ASAN_UNPOISON_MEMORY_REGION"(void* at, size_t size)
+
 cdef enum:
     CACHE_LINE = 64
     HUGE_PAGE = 1 << 21
@@ -51,12 +67,14 @@ cdef inline int next_chunk(Arena* arena, size_t size) except -1 nogil:
 
 cdef inline void* allocate(Arena* arena, size_t size) except NULL nogil:
     """Whole cache lines, not cleared."""
-    size = (size + CACHE_LINE - 1) & -CACHE_LINE
-    if size >= arena.left:
-        next_chunk(arena, size)
-    arena.cursor += size
-    arena.left -= size
-    return arena.cursor - size
+    cdef size_t taken = (size + GAP + CACHE_LINE - 1) & -CACHE_LINE
+    if taken >= arena.left:
+        next_chunk(arena, taken)
+    permit(arena.cursor, size)
+    forbid(arena.cursor + size, taken - size)
+    arena.cursor += taken
+    arena.left -= taken
+    return arena.cursor - taken
 
 
 cdef inline void* allocate_zeros(Arena* arena, size_t size) except NULL nogil:
@@ -79,7 +97,7 @@ cdef inline void* small_block(Arena* arena, int log_size) except NULL nogil:
     cdef uint8_t* line
     if arena.spare[log_size]:
         return pop_spare(&arena.spare[log_size])
-    line = <uint8_t*>allocate(arena, size)
+    line = <uint8_t*>allocate(arena, max(size, <size_t>CACHE_LINE))
     offset = size
     while offset < CACHE_LINE:
         push_spare(&arena.spare[log_size], line + offset)

@@ -52,6 +52,27 @@ def test_a_few_rows_can_add_many_nodes_to_a_flat_subtree():
     assert_counts_add_up(result.model.tree, rows, result.leaves, step=499)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_trees_of_planted_data_add_up(seed, short_start):
+    pick = np.random.default_rng(seed).choice
+    planted = Planted(
+        str(pick(["table", "baskets"])),
+        int(pick([270, 400, 2000])),
+        int(pick([3, 12, 100])),
+        groups=int(pick([1, 8, 100])),
+        seed=seed,
+        noise=pick([0, 0.01, 0.3]),
+        skew=pick([0, 1.5]),
+    )
+    rows = planted.dataset(Group()).rows
+    result = fit(rows.slice(0, len(rows) - 2), strategy="sharded")
+    last = rows.slice(len(rows) - 2, len(rows))
+    tree = extend_cobweb(result.model, last, CobwebOptions(), Run()).model.tree
+    tree.validate()
+    assert tree.size[0] == np.count_nonzero(rows.lengths)
+    assert tree.square[0] == np.sum(np.bincount(rows.items) ** 2)
+
+
 def test_a_small_input_gets_the_exact_tree():
     rows = rows_of(random_sets("baskets", 0, 500))
     assert np.array_equal(fit(rows, strategy="sharded").leaves, fit(rows, strategy="exact").leaves)
