@@ -6,7 +6,7 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -20,23 +20,10 @@ from clope_state cimport (
     open_cluster, rebuild, recount, remove_row, tidy,
 )
 from common cimport RowsView, item_at, item_t, prefetch, resize, row_length, threads_for, view_rows
+from sorting cimport sort_by_marks
 
 cdef enum:
     WORK_SLICE = 100000000  # about 0.1 s, between two looks for Ctrl-C
-    FEW_ITEMS = 96
-
-
-cdef void sort_few(uint32_t* items, int32_t count) noexcept nogil:
-    cdef int32_t i, j, place
-    cdef uint32_t[FEW_ITEMS] unsorted
-    # Most clusters are tiny, and counting smaller items has no branch to mispredict.
-    for i in range(count):
-        unsorted[i] = items[i]
-    for i in range(count):
-        place = 0
-        for j in range(count):
-            place += unsorted[j] < unsorted[i]
-        items[place] = unsorted[i]
 
 
 cdef inline int32_t move_row(
@@ -191,6 +178,8 @@ cdef class Clusters:
         counts_array = np.empty(offsets[n], np.int32)
         cdef uint32_t[::1] items = items_array
         cdef int32_t[::1] counts = counts_array
+        cdef int64_t n_items = self.state.index.n_items
+        cdef uint64_t[::1] marks = np.zeros(n_items // 64 + 1, np.uint64)
         with nogil:
             for i in range(n):
                 cluster = self.state.clusters + numbers[i]
@@ -198,11 +187,8 @@ cdef class Clusters:
                     prefetch(self.state.clusters + numbers[i + 8])
                     fetch_table(self.state.clusters + numbers[i + 2])
                 list_items(cluster, &items[offsets[i]])
-                if cluster.keys != NULL and cluster.width <= FEW_ITEMS:
-                    sort_few(&items[offsets[i]], cluster.width)
-                elif cluster.keys != NULL:
-                    with gil:
-                        items_array[offsets[i]:offsets[i + 1]].sort()
+                if cluster.keys != NULL:
+                    sort_by_marks(&items[offsets[i]], cluster.width, &marks[0], n_items)
                 for entry in range(offsets[i], offsets[i + 1]):
                     counts[entry] = cluster.counts[cell_of(cluster, items[entry])]
         return offsets_array, items_array[:offsets[n]], counts_array

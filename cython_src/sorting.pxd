@@ -6,7 +6,7 @@ from libc.stdlib cimport qsort
 from common cimport trailing_zeros
 
 cdef enum:
-    SHORT = 48
+    SHORT = 96
 
 
 cdef inline int rising(const void* a, const void* b) noexcept nogil:
