@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +17,24 @@ WEKA_JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
 WEKA_CLOPE_PASSES = 2
 
 
-def cpp_cobweb(rows: Rows, column_of: np.ndarray, repeats: int) -> list[float]:
-    """Teachable-AI-Lab/cobweb."""
+def cpp_cobweb(rows: Rows, column_of: np.ndarray) -> Callable[[], float] | None:
+    """Times one fit of Teachable-AI-Lab/cobweb."""
     try:
         from cobweb.cobweb_discrete import CobwebTree
     except ImportError:
-        return []
+        return None
     instances = [
         {int(column_of[item]): {item: 1.0} for item in rows.row(index).tolist()}
         for index in range(len(rows))
     ]
-    seconds = []
-    for _ in range(repeats):
+
+    def fit() -> float:
         tree = CobwebTree(0.001, False, 0, True, False)
         start = time.process_time()
         tree.fit(instances, 0, 1, False)
-        seconds.append(time.process_time() - start)
-    return seconds
+        return time.process_time() - start
+
+    return fit
 
 
 def weka_cobweb(rows: Rows, column_of: np.ndarray, repeats: int) -> list[float]:

@@ -27,25 +27,28 @@ def against_peers(bench: Bench) -> Iterator[Figure]:
         rows = dataset.rows.slice(0, min(bench.scaled(len(dataset.rows)), len(dataset.rows)))
         return rows, dataset.vocabulary.column_of
 
+    def compare_cpp(name: str, rows: Rows, columns: np.ndarray, target: int) -> list[Figure]:
+        work = f"COBWEB, {name}: C++ cobweb"
+        if (peer := peers.cpp_cobweb(rows, columns)) is None:
+            return _left_out(work)
+        theirs, ours = bench.in_turn(peer, lambda: bench.fit(Job(rows, cobweb)).seconds)
+        return [ratio(work, median(theirs) / len(rows), median(ours) / len(rows), at_least=target)]
+
     def compare(work: str, theirs: list[float], their_rows: Rows, job: Job, target: int) -> list:
         if not theirs:
-            print(f"left out, since the peer is not installed: {work}", file=sys.stderr)
-            return []
+            return _left_out(work)
         assert isinstance(job.rows, Rows)
         ours = bench.fits(job)[0].per_pass / len(job.rows)
         return [ratio(work, median(theirs) / len(their_rows), ours, at_least=target)]
 
     cobweb, clope, repeats = ALGORITHMS["COBWEB"], ClopeOptions(repulsion=2.6), bench.repeats
     rows, columns = data("mushroom")
-    theirs = peers.cpp_cobweb(rows, columns, repeats)
-    yield from compare("COBWEB, mushroom: C++ cobweb", theirs, rows, Job(rows, cobweb), 75)
+    yield from compare_cpp("mushroom", rows, columns, 75)
     theirs = peers.weka_cobweb(rows, columns, repeats)
     yield from compare("COBWEB, mushroom: Weka", theirs, rows, Job(rows, cobweb), 600)
     theirs = peers.weka_clope_pass(rows, columns, 2.6, repeats)
     yield from compare("CLOPE, mushroom, r=2.6: Weka", theirs, rows, Job(rows, clope), 300)
-    rows, columns = data("connect-4")
-    theirs = peers.cpp_cobweb(rows, columns, repeats)
-    yield from compare("COBWEB, connect-4: C++ cobweb", theirs, rows, Job(rows, cobweb), 80)
+    yield from compare_cpp("connect-4", *data("connect-4"), 80)
     rows, _ = data("groceries")
     theirs = peers.weka_clope_pass(rows, None, 2.6, repeats)
     yield from compare("CLOPE, groceries, r=2.6: Weka", theirs, rows, Job(rows, clope), 300)
@@ -76,10 +79,11 @@ def shapes(bench: Bench) -> Iterator[Figure]:
     unique = ordinary.n_items + np.arange(cells.size).reshape(cells.shape)
     long_row = Rows.from_sets([range(count // 2)], max(count // 2, ordinary.n_items))
     wide = Planted("table", cells.size // (count // 4), count // 4, values=3)
+    wider = Planted("table", count, 2 * SHAPE_COLUMNS).dataset(Group()).rows
     hard = {
         "rows that share nothing": _rows_of(unique),
         "rows that share one item": _rows_of(np.c_[np.zeros(count, int), unique[:, 1:]]),
-        "an id-like column": _rows_of(np.c_[cells[:, :-1], unique[:, 0]]),
+        "an id-like column": _with_ids(ordinary),
         "one row repeated": _rows_of(np.tile(cells[0], (count, 1))),
         "sorted rows": _rows_of(cells[np.lexsort(cells.T[::-1])]),
         f"one basket of {count // 2:,} items among the rows": Rows.concatenate(
@@ -91,6 +95,9 @@ def shapes(bench: Bench) -> Iterator[Figure]:
         usual, *fits = bench.fits(*(Job(rows, options) for rows in [ordinary, *hard.values()]))
         for shape, fit in zip(hard, fits, strict=True):
             yield ratio(f"{name}, {shape}", fit.seconds, usual.seconds, at_most=20)
+        usual, fit = bench.fits(Job(wider, options), Job(_with_ids(wider), options))
+        work = f"{name}, an id-like column among {2 * SHAPE_COLUMNS}"
+        yield ratio(work, fit.seconds, usual.seconds, at_most=20)
 
 
 def other_inputs(bench: Bench) -> Iterator[Figure]:
@@ -118,6 +125,16 @@ def other_inputs(bench: Bench) -> Iterator[Figure]:
             yield Figure(
                 f"{name}, {data}", per_item, f"{behind}, {duration(fit.seconds)}", unit=" ns"
             )
+
+
+def _left_out(work: str) -> list[Figure]:
+    print(f"left out, since the peer is not installed: {work}", file=sys.stderr)
+    return []
+
+
+def _with_ids(table: Rows) -> Rows:
+    cells = table.items.reshape(len(table), -1).astype(np.int64)
+    return _rows_of(np.c_[cells[:, :-1], table.n_items + np.arange(len(table))])
 
 
 def _rows_of(cells: np.ndarray) -> Rows:
