@@ -62,22 +62,6 @@ cdef int64_t visit_rows(
     return row
 
 
-def length_range(rows, int threads):
-    """The lengths of the shortest row that has items (2^31 - 1 if none has) and of the longest."""
-    cdef RowsView view = view_rows(rows)
-    cdef int64_t part, row, n = view.n_rows
-    cdef int parts = threads_for(n // 2, threads)
-    cdef uint32_t low, high
-    cdef uint32_t[:, ::1] found = np.empty((2, parts), np.uint32)
-    for part in prange(parts, nogil=True, num_threads=parts):
-        low, high = 2**31 - 2, 0
-        for row in range(n * part // parts, n * (part + 1) // parts):
-            low = min(low, <uint32_t>row_length(&view, row) - 1U)
-            high = max(high, <uint32_t>row_length(&view, row))
-        found[0, part], found[1, part] = low + 1, high
-    return min(found[0]), max(found[1])
-
-
 cdef class Clusters:
     """Histograms numbered by age, for rows of `shortest` to `longest` items."""
 

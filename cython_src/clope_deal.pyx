@@ -183,20 +183,3 @@ def in_rounds(rows, int32_t[::1] turns, const int64_t[::1] edges, bint in_place,
             else:
                 put(blocks, &supply, entry * width, source, length * width)
     return offsets_array, target.finish(parts), turns_array, starts_array
-
-
-def unplaced(int64_t n_rows, int threads):
-    """The label -1 for each row."""
-    result = streamed(n_rows, np.int32)
-    cdef int32_t[::1] labels = result
-    cdef int64_t row
-    for row in prange(n_rows, nogil=True, num_threads=threads_for(n_rows, threads)):
-        labels[row] = -1
-    return result
-
-
-def gather(const int32_t[::1] table, const int32_t[::1] places, int32_t[::1] found, int threads):
-    """found = table[places], where the place -1 gives -1. `found` may be `places`."""
-    cdef int64_t i, n = places.shape[0]
-    for i in prange(n, nogil=True, num_threads=threads_for(n, threads)):
-        found[i] = table[places[i]] if places[i] >= 0 else -1

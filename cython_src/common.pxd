@@ -85,15 +85,6 @@ cdef inline uint32_t item_at(const RowsView* rows, int64_t entry) noexcept nogil
     return (<const uint32_t*>rows.items)[entry]
 
 
-cdef inline void prefetch_ahead(
-    const RowsView* rows, const int32_t* order, int64_t left
-) noexcept nogil:
-    """For a walk over the rows order[0] to order[left - 1]."""
-    if left > 32:
-        prefetch(rows.offsets + order[32])
-        prefetch(rows.items + rows.offsets[order[16]] * rows.item_bytes)
-
-
 cdef inline int threads_for(int64_t work, int threads) noexcept nogil:
     """One thread unless the work, in steps of about a nanosecond, repays waking the others."""
     return threads if work >= 200000 else 1

@@ -5,8 +5,17 @@ import numpy as np
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
-from common cimport RowsView, item_at, item_t, prefetch_ahead, threads_for, view_rows
+from common cimport RowsView, item_at, item_t, prefetch, threads_for, view_rows
 from sorting cimport sort_by_marks
+
+
+cdef inline void prefetch_ahead(
+    const RowsView* rows, const int32_t* order, int64_t left
+) noexcept nogil:
+    """For a walk over the rows order[0] to order[left - 1]."""
+    if left > 32:
+        prefetch(rows.offsets + order[32])
+        prefetch(rows.items + rows.offsets[order[16]] * rows.item_bytes)
 
 
 cdef inline void count_items(

@@ -1,4 +1,4 @@
-"""Reordering and checking rows."""
+"""Reordering and checking rows, and the numbers that run beside them."""
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from common cimport (
-    RowsView, item_at, leading_zeros, mix, prefetch_ahead, row_length, threads_for, view_rows
+    RowsView, item_at, leading_zeros, mix, prefetch, row_length, threads_for, view_rows
 )
 
 cdef enum:
+    LOOKAHEAD = 16
     SHUFFLE_ROUNDS = 4
     BATCH = 1024
 
@@ -86,18 +87,28 @@ def group_by(const int32_t[::1] keys, int64_t n_groups, int threads):
     return order_array, starts_array
 
 
-def scatter(const int32_t[::1] values, const int32_t[::1] places, int64_t n, int threads):
-    """n numbers, with values[i] at places[i] and -1 elsewhere."""
-    result = np.empty(n, np.int32)
-    cdef int32_t[::1] scattered = result
-    cdef int64_t i
-    threads = threads_for(n, threads)
-    if places.shape[0] < n:
-        for i in prange(n, nogil=True, num_threads=threads):
-            scattered[i] = -1
-    for i in prange(places.shape[0], nogil=True, num_threads=threads):
-        scattered[places[i]] = values[i]
+def unplaced(int64_t n_rows, int threads):
+    """The label -1 for each row."""
+    result = streamed(n_rows, np.int32)
+    cdef int32_t[::1] labels = result
+    cdef int64_t row
+    for row in prange(n_rows, nogil=True, num_threads=threads_for(n_rows, threads)):
+        labels[row] = -1
     return result
+
+
+def gather(const int32_t[::1] table, const int32_t[::1] places, int32_t[::1] found, int threads):
+    """found = table[places], where the place -1 gives -1. `found` may be `places`."""
+    cdef int64_t i, n = places.shape[0]
+    for i in prange(n, nogil=True, num_threads=threads_for(n, threads)):
+        found[i] = table[places[i]] if places[i] >= 0 else -1
+
+
+def scatter(const int32_t[::1] values, const int32_t[::1] places, int32_t[::1] table, int threads):
+    """table[places] = values"""
+    cdef int64_t i, n = places.shape[0]
+    for i in prange(n, nogil=True, num_threads=threads_for(n, threads)):
+        table[places[i]] = values[i]
 
 
 def take(rows, const int32_t[::1] chosen, int threads):
@@ -105,10 +116,11 @@ def take(rows, const int32_t[::1] chosen, int threads):
     cdef RowsView view = view_rows(rows)
     cdef int64_t i, n = chosen.shape[0], width = view.item_bytes
     offsets_array = np.empty(n + 1, np.int64)
-    cdef int64_t[::1] offsets = offsets_array
+    cdef int64_t[::1] offsets = offsets_array, sources = np.empty(n + 1, np.int64)
     offsets[0] = 0
     for i in prange(n, nogil=True, num_threads=threads_for(4 * n, threads)):
-        offsets[i + 1] = row_length(&view, chosen[i])
+        prefetch(view.offsets + chosen[min(i + 2 * LOOKAHEAD, n - 1)])
+        sources[i], offsets[i + 1] = view.offsets[chosen[i]] * width, row_length(&view, chosen[i])
     for i in range(n):
         offsets[i + 1] += offsets[i]
     items_array = np.empty(offsets[n], rows.items.dtype)
@@ -116,15 +128,34 @@ def take(rows, const int32_t[::1] chosen, int threads):
         return offsets_array, items_array
     cdef uint8_t[::1] raw = items_array.view(np.uint8)
     cdef uint8_t* items = &raw[0]
+    cdef const uint8_t* ahead
     threads = threads_for(8 * n + offsets[n] // 4, threads)
     for i in prange(n, nogil=True, num_threads=threads):
-        prefetch_ahead(&view, &chosen[i], n - i)
+        ahead = view.items + sources[min(i + LOOKAHEAD, n - 1)]
+        prefetch(ahead)
+        prefetch(ahead + 48)
         memcpy(
-            items + offsets[i] * width,
-            view.items + view.offsets[chosen[i]] * width,
+            items + offsets[i] * width, view.items + sources[i],
             (offsets[i + 1] - offsets[i]) * width,
         )
     return offsets_array, items_array
+
+
+def survey_lengths(rows, int threads):
+    """The least length above 0 (or else 2^31 - 1), the greatest, and how many are 0."""
+    cdef RowsView view = view_rows(rows)
+    cdef int64_t part, row, n = view.n_rows, empty = 0
+    cdef int parts = threads_for(n, threads)
+    cdef uint32_t low, high
+    cdef uint32_t[:, ::1] found = np.empty((2, parts), np.uint32)
+    for part in prange(parts, nogil=True, num_threads=parts):
+        low, high = 2**31 - 2, 0
+        for row in range(n * part // parts, n * (part + 1) // parts):
+            low = min(low, <uint32_t>row_length(&view, row) - 1U)
+            high = max(high, <uint32_t>row_length(&view, row))
+            empty += row_length(&view, row) == 0
+        found[0, part], found[1, part] = low + 1, high
+    return min(found[0]), max(found[1]), empty
 
 
 def are_sets(rows, int64_t n_entries):

@@ -8,6 +8,7 @@ from hpccluster.data.counts import ItemCounts
 from hpccluster.data.rows import Rows
 from hpccluster.errors import InputError
 from hpccluster.kernels import clope as kernel
+from hpccluster.kernels.rows import survey_lengths
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run, State
 
@@ -28,7 +29,7 @@ def empty_clusters(
     rows: Rows, repulsion: float, most_clusters: int, group: Group
 ) -> kernel.Clusters:
     """Clusters that are ready for any of the rows of any rank."""
-    shortest, longest = kernel.length_range(rows, group.threads)
+    shortest, longest, _ = survey_lengths(rows, group.threads)
     negated, longest = group.max(np.array([-shortest, max(longest, 1)], np.int64)).tolist()
     shortest = min(-negated, longest)
     return kernel.Clusters(repulsion, rows.n_items, shortest, longest, most_clusters, group.threads)

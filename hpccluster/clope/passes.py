@@ -10,7 +10,7 @@ from hpccluster.data.counts import ItemCounts, earliest_rows
 from hpccluster.data.rows import MAX_ROWS, Rows, item_dtype
 from hpccluster.errors import InputError
 from hpccluster.kernels import clope as kernel
-from hpccluster.kernels import clope_deal
+from hpccluster.kernels.rows import gather
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run, State
 from hpccluster.schedule import Schedule
@@ -105,5 +105,5 @@ def _publish(
     numbers[order] = np.arange(len(order))
     offsets, items, counts = clusters.histograms(order)
     held = Rows(offsets, items.astype(item_dtype(n_items), copy=False), n_items)
-    clope_deal.gather(numbers, labels, labels, group.threads)
+    gather(numbers, labels, labels, group.threads)
     return ItemCounts(sizes[order], held, counts)

@@ -9,6 +9,7 @@ from hpccluster.data.dataset import Reorderable
 from hpccluster.data.rows import Rows
 from hpccluster.kernels import clope as kernel
 from hpccluster.kernels import clope_deal
+from hpccluster.kernels.rows import gather, unplaced
 from hpccluster.parallel.group import Group
 from hpccluster.schedule import EXACT_ROWS, Schedule
 
@@ -26,7 +27,7 @@ class _Strategy:
     def start(self, clusters: kernel.Clusters, labels: np.ndarray | None = None) -> None:
         """Begins with no row placed, or with this rank's rows in these clusters."""
         self._clusters = clusters
-        self._labels = clope_deal.unplaced(len(self._rows), self._group.threads)
+        self._labels = unplaced(len(self._rows), self._group.threads)
         if labels is not None:
             self._labels[self._places] = labels
         self._shard = kernel.Shard(clusters, self._rows, self._labels)
@@ -34,7 +35,7 @@ class _Strategy:
     def labels(self, final: bool = False) -> np.ndarray:
         """Of this rank's rows, in input order. The final ones take over the places' memory."""
         labels = self._places if final else np.empty_like(self._labels)
-        clope_deal.gather(self._labels, self._places, labels, self._group.threads)
+        gather(self._labels, self._places, labels, self._group.threads)
         return labels
 
 

@@ -11,6 +11,7 @@ from hpccluster.cobweb.subtrees import Subtrees
 from hpccluster.cobweb.tree import Seed, Tree, nearest_kept
 from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import preorder
+from hpccluster.kernels.rows import unplaced
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run
 
@@ -22,7 +23,7 @@ def graft(top: Tree, routed: Routed, rows: Rows, turns: np.ndarray, run: Run) ->
     subtrees = Subtrees(seed, routed, post.owned, group)
     if state := run.checkpoints.restore():
         subtrees.restore(state)
-    leaves = np.full(len(rows), -1, np.int32)
+    leaves = unplaced(len(rows), group.threads)
     for batch in range(post.n_batches):
         if run.checkpoints.due():
             run.checkpoints.save(subtrees.state())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpccluster.data.rows import Rows
-from hpccluster.kernels.rows import group_by, scatter
+from hpccluster.kernels.rows import gather, group_by, scatter
 from hpccluster.parallel.group import Group
 
 ITEMS_PER_BATCH = 2**24  # for each thread: about half a second
@@ -58,8 +58,11 @@ class Post:
         counts = starts[lasts] - starts[firsts]
 
         rows = self._rows.take(chosen, group.threads).exchange(counts, group)
-        turns, arrived = group.exchange(self._turns[chosen], counts)
+        turns = np.empty_like(chosen)
+        gather(self._turns, chosen, turns, group.threads)
+        turns, arrived = group.exchange(turns, counts)
         destination, _ = group.exchange(np.repeat(nodes, np.diff(starts)[nodes]), counts)
         shard = Shard(rows, turns, *group_by(destination, len(starts) - 1, group.threads))
-        found = scatter(answer(runs[group.rank], shard), shard.order, len(rows), group.threads)
-        answers[chosen], _ = group.exchange(found, arrived)
+        found = np.empty_like(turns)
+        scatter(answer(runs[group.rank], shard), shard.order, found, group.threads)
+        scatter(group.exchange(found, arrived)[0], chosen, answers, group.threads)

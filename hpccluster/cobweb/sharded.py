@@ -10,6 +10,7 @@ from hpccluster.cobweb.graft import graft
 from hpccluster.cobweb.growth import Growth, first_turn_after
 from hpccluster.cobweb.tree import Tree
 from hpccluster.data.rows import Rows
+from hpccluster.kernels.rows import survey_lengths, unplaced
 from hpccluster.parallel.group import Group
 from hpccluster.run import Run
 from hpccluster.schedule import EXACT_ROWS
@@ -35,10 +36,11 @@ def grow_sharded(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Ru
     start_rows = rows.take(early)
     start = grow_exact(old, start_rows, turns[early], split, aside)
     top = start.tree(old, start_rows, group).whole(group)
-    moved, leaves = start.moved, np.full(len(rows), -1, np.int32)
-    leaves[early] = start.leaves
+    moved, leaves = start.moved, start.leaves
     if done >= total:
-        return replace(start, leaves=leaves)
+        all_leaves = unplaced(len(rows), group.threads)
+        all_leaves[early] = leaves
+        return replace(start, leaves=all_leaves)
 
     for freezes in range(1, MOST_FREEZES + 1):
         routed = freeze_and_route(top, shares, rows, turns, range(done, total), aside)
@@ -48,12 +50,11 @@ def grow_sharded(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Ru
         # Every rank adds the next rows to its copy, where crowded subtrees grow and so freeze.
         batch = np.flatnonzero((turns >= done) & (turns < done + batch_size))
         top, growth = _graft_everywhere(top, routed, batch, rows, turns + first_turn, group)
-        moved, leaves = growth.moved[moved], growth.moved[leaves]
-        leaves[batch], done = growth.leaves, done + batch_size
+        moved, leaves = growth.moved[moved], np.append(growth.moved[leaves], growth.leaves)
+        early, done = np.append(early, batch), done + batch_size
 
     growth = graft(top, routed, rows, turns + first_turn if first_turn else turns, run)
-    early = np.flatnonzero((turns < done) & (turns >= 0))
-    growth.leaves[early] = growth.moved[leaves[early]]
+    growth.leaves[early] = growth.moved[leaves]
     return Growth(growth.records, growth.moved[moved], growth.leaves, start.split_decisions)
 
 
@@ -61,7 +62,8 @@ def _without_empty_start(
     rows: Rows, turns: np.ndarray, total: int, group: Group
 ) -> tuple[np.ndarray, int]:
     """Starts the turns at the first row with items, since an empty tree has no top to freeze."""
-    if not group.total(int(np.count_nonzero(rows.lengths == 0))):
+    _, _, n_empty = survey_lengths(rows, group.threads)
+    if not group.total(n_empty):
         return turns, total
     earliest = turns[rows.lengths > 0].min(initial=total)
     skipped = int(group.min(np.array([earliest], np.int64))[0])

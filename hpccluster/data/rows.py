@@ -58,7 +58,7 @@ class Rows:
 
     @cached_property
     def longest(self) -> int:
-        return int(self.lengths.max(initial=0))
+        return kernel.survey_lengths(self, 1)[1]
 
     def validate(self) -> None:
         """Raises ValueError unless these rows, from a stored file, are safe for a kernel."""

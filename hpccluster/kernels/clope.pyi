@@ -3,7 +3,6 @@ from numpy import ndarray
 from hpccluster.data.counts import ItemCounts
 from hpccluster.data.rows import Rows
 
-def length_range(rows: Rows, threads: int) -> tuple[int, int]: ...
 
 class Clusters:
     threaded_rounds: int
