@@ -12,6 +12,7 @@ from hpccluster.data.counts import item_frequency
 from hpccluster.data.rows import Rows, offsets_of
 from hpccluster.kernels import cobweb as kernel
 from hpccluster.kernels import preorder
+from hpccluster.kernels.pages import streamed
 from hpccluster.run import Run, State
 
 Split = Literal["auto", "always", "never"]
@@ -33,7 +34,8 @@ def grow_exact(old: Tree, rows: Rows, turns: np.ndarray, split: Split, run: Run)
 
     frequency = partial(item_frequency, rows, group)
     grower = kernel.Grower(rows.n_items, start.seed(), frequency, total - done, split, group)
-    bits, mine = np.empty((total, grower.width), np.uint64), slice(first, first + len(rows))
+    bits = streamed(total * grower.width, np.uint64).reshape(total, grower.width)
+    mine = slice(first, first + len(rows))
     rare_lengths, rare = map(group.concatenate, grower.pack(rows, bits[mine], group.threads))
     group.complete(bits, group.each(len(rows)).tolist())
     packed = bits, offsets_of(rare_lengths), rare, group.concatenate(rows.lengths)

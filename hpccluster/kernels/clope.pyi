@@ -3,7 +3,6 @@ from numpy import ndarray
 from hpccluster.data.counts import ItemCounts
 from hpccluster.data.rows import Rows
 
-
 class Clusters:
     threaded_rounds: int
     def __init__(
