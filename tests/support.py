@@ -67,7 +67,7 @@ def signalled(number, *arguments, ranks=None):
 
 
 def recorded(monkeypatch, module, name):
-    """A list that gets every object made by this class of the module."""
+    """A list that gets the result of every call to this class or function of the module."""
     made, make = [], getattr(module, name)
     monkeypatch.setattr(module, name, lambda *given: made.append(make(*given)) or made[-1])
     return made

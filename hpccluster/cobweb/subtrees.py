@@ -8,6 +8,7 @@ from hpccluster.cobweb.tree import Seed
 from hpccluster.data.rows import offsets_of
 from hpccluster.kernels import cobweb as kernel
 from hpccluster.kernels import preorder
+from hpccluster.kernels.pages import streamed
 from hpccluster.parallel.group import Group
 from hpccluster.run import State
 
@@ -28,7 +29,7 @@ class Subtrees:
         self._leaves = np.empty(self._leaf_starts[-1], np.int32)
         self._kernel = kernel.Forester(routed.outline.contents.n_items, group.threads)
         # Only the part that gets filled takes memory.
-        self._room = np.empty(2 * (len(seed.records) + len(self._leaves)), preorder.RECORD)
+        self._room = streamed(2 * (len(seed.records) + len(self._leaves)), preorder.RECORD)
         self._filled = 0
         # Sets of finished subtrees, their records, and where each starts in those.
         self._finished: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []

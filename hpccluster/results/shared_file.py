@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from hpccluster.parallel.group import Group
 
 # An offset in the file, and the bytes that go there.
 Piece = tuple[int, np.ndarray]
+# A larger file does not stay in the page cache, for which fresh memory can cost more than the disk.
+CACHED_BYTES = 2**26
+PIECES_IN_FLIGHT = 4
 
 
 def write_pieces(path: Path, size: int, pieces: Sequence[Piece], group: Group) -> None:
@@ -25,7 +29,8 @@ def write_pieces(path: Path, size: int, pieces: Sequence[Piece], group: Group) -
         if pieces:
             descriptor = os.open(path, os.O_WRONLY)
             try:
-                group.map(lambda piece: _write_fully(descriptor, *piece), pieces)
+                write = partial(_write_piece, descriptor, pieces, size > CACHED_BYTES)
+                group.map(write, range(len(pieces)))
                 # The file is about to replace a good one, so it must survive a crash of the node.
                 os.fsync(descriptor)
             finally:
@@ -52,6 +57,15 @@ def replacing(path: Path, group: Group, drafts: Path | None = None) -> Iterator[
     finally:
         if group.is_root:
             draft.unlink(missing_ok=True)
+
+
+def _write_piece(descriptor: int, pieces: Sequence[Piece], release: bool, index: int) -> None:
+    _write_fully(descriptor, *pieces[index])
+    if release and hasattr(os, "posix_fadvise"):
+        # The advice starts to write dirty pages out, and frees those that are written by now.
+        for offset, data in pieces[max(index - PIECES_IN_FLIGHT, 0) : index + 1]:
+            with suppress(OSError):
+                os.posix_fadvise(descriptor, offset, len(data), os.POSIX_FADV_DONTNEED)
 
 
 def _write_fully(descriptor: int, offset: int, data: np.ndarray) -> None:

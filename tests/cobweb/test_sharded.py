@@ -16,13 +16,12 @@ from tests.cobweb.samples import (
     random_sets,
     rows_of,
 )
+from tests.support import recorded
 
 
 @pytest.fixture
 def routings(monkeypatch):
-    made, route = [], sharded.freeze_and_route
-    monkeypatch.setattr(sharded, "freeze_and_route", lambda *a: made.append(route(*a)) or made[-1])
-    return made
+    return recorded(monkeypatch, sharded, "freeze_and_route")
 
 
 def table(cells):

@@ -1,13 +1,16 @@
+import os
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from hpccluster.errors import InputError
-from hpccluster.results import container
+from hpccluster.results import container, shared_file
 from hpccluster.results.container import read_state, reading, write_state
 from hpccluster.results.csv_file import write_csv
 from hpccluster.results.folder import ResultFolder
 from hpccluster.run import State
+from tests.support import recorded
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -27,6 +30,16 @@ def test_parts_are_stored_in_rank_order_and_any_rank_finds_damage(group, mpi_tmp
     group.total(0)
     with pytest.raises(InputError, match="checksum"), reading("model", path):
         read_state("model", path, group)
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="the system takes no such advice")
+def test_a_file_that_leaves_the_page_cache_is_whole(group, mpi_tmp_path, monkeypatch):
+    monkeypatch.setattr(shared_file, "CACHED_BYTES", 0)
+    advice = recorded(monkeypatch, os, "posix_fadvise")
+    data = np.random.default_rng(0).integers(0, 256, (group.size, 9, 10_001), np.uint8)
+    shared_file.write_in_order(mpi_tmp_path / "large", list(data[group.rank]), group)
+    assert len(advice) > 9
+    assert (mpi_tmp_path / "large").read_bytes() == data.tobytes()
 
 
 def test_csv_rows_follow_the_ranks_even_if_the_root_has_none(group, mpi_tmp_path):
