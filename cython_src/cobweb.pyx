@@ -235,39 +235,38 @@ cdef class Forester:
     def grow(
         self,
         seed,
-        rows,
-        const int32_t[::1] turns,
+        shard,
         const int32_t[::1] roots,
-        const int32_t[::1] order,
-        const int64_t[:, ::1] spans,
+        const int64_t[::1] subtrees,
+        Record[::1] records,
+        const int64_t[::1] places,
         int32_t[::1] leaves,
         int32_t[::1] moved,
     ):
-        """Grows the seed's subtree at roots[s] by the rows order[spans[s, 0]:spans[s, 1]].
+        """Grows the seed's subtree at roots[i] by the shard's rows of subtrees[i].
 
-        Sets `leaves` beside `order`, and `moved` for the seed's leaves, to places counted from the
-        subtree's root. Returns records with gaps, and each subtree's start and length in them.
+        Writes its records from places[i] on, and returns how many. Sets `leaves` beside the
+        shard's order, and `moved` for the seed's leaves, counting from the subtree's root.
         """
-        cdef int64_t i, n = roots.shape[0]
-        sizes = np.diff(spans).ravel()
-        starts_array = np.append([0], 2 * np.cumsum(seed.records["extent"][roots] + sizes))
-        records_array = np.empty(starts_array[n] + 1, RECORD)
-        lengths_array = np.zeros(n, np.int64)
-        cdef int64_t[::1] starts = starts_array, lengths = lengths_array
-        cdef int64_t[::1] largest_first = np.argsort(-sizes)
-        cdef Record[::1] records = records_array
+        cdef int64_t i, s, n = roots.shape[0]
+        cdef const int64_t[::1] starts = shard.starts
+        cdef const int32_t[::1] turns = shard.turns, order = shard.order
+        cdef int64_t[::1] largest_first = np.argsort(-np.diff(starts)[subtrees])
+        result = np.zeros(n, np.int64)
+        cdef int64_t[::1] lengths = result
         cdef Forest forest
-        forest.seed, forest.rows, forest.moved = view_seed(seed), view_rows(rows), &moved[0]
-        forest.longest = rows.longest
+        forest.seed, forest.rows, forest.moved = view_seed(seed), view_rows(shard.rows), &moved[0]
+        forest.longest = shard.rows.longest
         if order.shape[0]:
             forest.turns, forest.order, forest.leaves = &turns[0], &order[0], &leaves[0]
         cdef int threads = len(self.workspaces)
         cdef size_t[::1] inserters = np.empty(threads, np.uintp)
         for i in range(threads):
             inserters[i] = <size_t>&(<Workspace>self.workspaces[i]).inserter
-        cdef int64_t s
-        for i in prange(n, nogil=True, num_threads=threads, schedule="dynamic"):
-            s = largest_first[i]
-            lengths[s] = grow_subtree(<Inserter*>inserters[threadid()], &forest, roots[s],
-                                      spans[s, 0], spans[s, 1] - spans[s, 0], &records[starts[s]])
-        return records_array, starts_array[:n], lengths_array
+        for s in prange(n, nogil=True, num_threads=threads, schedule="dynamic"):
+            i = largest_first[s]
+            lengths[i] = grow_subtree(
+                <Inserter*>inserters[threadid()], &forest, roots[i], starts[subtrees[i]],
+                starts[subtrees[i] + 1] - starts[subtrees[i]], &records[places[i]],
+            )
+        return result

@@ -5,7 +5,7 @@ import numpy as np
 from cython.parallel cimport prange
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memmove
 
 from cobweb_record cimport Record, Seed, view_seed
 from common cimport RowsView, row_length, threads_for, view_rows
@@ -50,14 +50,14 @@ def copy_blocks(
     const int64_t[::1] length,
     int threads,
 ):
-    """target[to[i]:][:length[i]] = source[start[i]:][:length[i]]"""
+    """target[to[i]:][:length[i]] = source[start[i]:][:length[i]]; one thread goes in order."""
     cdef uint8_t[::1] target_bytes = target.view(np.uint8)
     cdef const uint8_t[::1] source_bytes = source.view(np.uint8)
     cdef int64_t i, size = target.itemsize
     threads = threads_for(np.sum(length) * size // 4, threads)
     for i in prange(to.shape[0], nogil=True, num_threads=threads, schedule="guided"):
         if length[i]:
-            memcpy(&target_bytes[to[i] * size], &source_bytes[start[i] * size], length[i] * size)
+            memmove(&target_bytes[to[i] * size], &source_bytes[start[i] * size], length[i] * size)
 
 
 def paths(const Record[::1] records, const int32_t[::1] leaves):

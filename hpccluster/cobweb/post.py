@@ -10,8 +10,9 @@ from hpccluster.kernels.rows import gather, group_by, scatter
 from hpccluster.parallel.group import Group
 
 ITEMS_PER_BATCH = 2**24  # for each thread: about half a second
-# Further batches save memory, as long as each has enough nodes to keep all threads equally busy.
-BATCHES_WISHED, NODES_PER_BATCH = 4, 20
+# Further batches save memory, but ranks wait for each other after each. So a thread's part of one
+# must stay some times larger than the largest subtree.
+BATCHES_WISHED, LARGEST_PER_PART = 4, 8
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class Post:
         """`sent` has each node's rows over all ranks, and `destination` each row's node or -1."""
         self._rows, self._turns, self._group = rows, turns, group
         self._order, self._starts = group_by(destination, len(sent), group.threads)
+        # A row's cost grows with its subtree's depth.
+        work = 1 + sent * (np.frexp(sent)[1] + 2)
         threads = group.size * group.threads
         self.n_batches = max(
             1 + group.total(len(rows.items)) // (threads * ITEMS_PER_BATCH),
-            min(len(sent) // (threads * NODES_PER_BATCH), BATCHES_WISHED),
+            min(int(work.sum() // (threads * LARGEST_PER_PART * work.max())), BATCHES_WISHED),
         )
-        # A row's cost grows with its subtree's depth.
-        work = 1 + sent * (np.frexp(sent)[1] + 2)
         parts = group.size * self.n_batches
         part = (2 * np.cumsum(work) - work) * parts // (2 * work.sum())
         self._edges = np.searchsorted(part, np.arange(parts + 1))

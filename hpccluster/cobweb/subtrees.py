@@ -28,8 +28,10 @@ class Subtrees:
         self._owned, self._leaf_starts = owned, offsets_of(self._sizes)
         self._leaves = np.empty(self._leaf_starts[-1], np.int32)
         self._kernel = kernel.Forester(routed.outline.contents.n_items, group.threads)
+        extents = seed.records["extent"][self._roots]
+        self._most = np.where(self._is_subtree, 2 * (extents + self._sizes), 1)
         # Only the part that gets filled takes memory.
-        self._room = streamed(2 * (len(seed.records) + len(self._leaves)), preorder.RECORD)
+        self._room = streamed(self._most[owned.start : owned.stop].sum() + 1, preorder.RECORD)
         self._filled = 0
         # Sets of finished subtrees, their records, and where each starts in those.
         self._finished: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
@@ -49,19 +51,22 @@ class Subtrees:
         batch = slice(nodes.start, nodes.stop)
         leaves = self._leaves[self._leaf_starts[nodes.start] : self._leaf_starts[nodes.stop]]
         new = nodes.start + np.flatnonzero(self._is_subtree[batch] & (self.lengths[batch] == 0))
-        spans = np.column_stack([shard.starts[new], shard.starts[new + 1]])
-        records, starts, self.lengths[new] = self._kernel.grow(
+        # Each subtree gets room for its most nodes, and the gaps are closed afterwards.
+        starts = self._filled + offsets_of(self._most[batch])
+        self._copy(nodes, self._room, starts)
+        self.lengths[new] = self._kernel.grow(
             self._seed,
-            shard.rows,
-            shard.turns,
+            shard,
             self._roots[new],
-            shard.order,
-            spans,
+            new,
+            self._room,
+            starts[new - nodes.start],
             leaves,
             self.moved,
         )
-        places = self._filled + offsets_of(np.maximum(self.lengths[batch], 1))
-        self._copy([*self._finished, (new, records, starts)], nodes, self._room, places)
+        lengths = self.lengths[batch]
+        places = self._filled + offsets_of(np.maximum(lengths, 1))
+        preorder.copy_blocks(self._room, places[:-1], self._room, starts, lengths, 1)
         self._finished.append((new, self._room, places[new - nodes.start]))
         self._filled = int(places[-1])
         return leaves
@@ -69,7 +74,7 @@ class Subtrees:
     def state(self) -> State:
         places, done = offsets_of(self.lengths), self.lengths > 0
         records = np.empty(places[-1], preorder.RECORD)
-        self._copy(self._finished, range(len(done)), records, places)
+        self._copy(range(len(done)), records, places)
         parts = {
             "subtrees": np.flatnonzero(done),
             "lengths": self.lengths[done],
@@ -87,7 +92,6 @@ class Subtrees:
         owned = np.intersect1d(np.flatnonzero(self._is_subtree), self._owned)
         _, which, found = np.intersect1d(owned, stored["subtrees"], return_indices=True)
         which, starts, leaf_starts = owned[which], offsets_of(lengths), offsets_of(sizes)
-        most = 2 * (self._seed.records["extent"][self._roots[which]] + self._sizes[which])
         if not (
             lengths.shape == sizes.shape == stored["subtrees"].shape
             and np.all((lengths > 0) & (lengths <= len(records)) & (sizes >= 0))
@@ -95,7 +99,7 @@ class Subtrees:
             and leaves.dtype == np.int32
             and stored["moved"].shape == self.moved.shape
             and np.array_equal(sizes[found], self._sizes[which])
-            and np.all(lengths[found] <= most)
+            and np.all(lengths[found] <= self._most[which])
             and np.all((leaves >= 0) & (leaves < np.repeat(lengths, sizes)))
             and all(preorder.is_tree(records[starts[i] : starts[i + 1]]) for i in found)
         ):
@@ -109,15 +113,9 @@ class Subtrees:
             below = slice(root, root + self._seed.records["extent"][root])
             self.moved[below] = stored["moved"][below]
 
-    def _copy(
-        self,
-        sets: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
-        nodes: range,
-        target: np.ndarray,
-        places: np.ndarray,
-    ) -> None:
-        """The subtrees among these nodes go to their places, which run beside the nodes."""
-        for subtrees, source, starts in sets:
+    def _copy(self, nodes: range, target: np.ndarray, places: np.ndarray) -> None:
+        """The finished subtrees among these nodes go to their places, which run beside them."""
+        for subtrees, source, starts in self._finished:
             chosen = (subtrees >= nodes.start) & (subtrees < nodes.stop)
             to, lengths = places[subtrees[chosen] - nodes.start], self.lengths[subtrees[chosen]]
             preorder.copy_blocks(target, to, source, starts[chosen], lengths, self._group.threads)

@@ -2,6 +2,7 @@ from collections.abc import Callable
 
 from numpy import ndarray
 
+from hpccluster.cobweb.post import Shard
 from hpccluster.cobweb.tree import Seed
 from hpccluster.data.rows import Rows
 from hpccluster.parallel.group import Group
@@ -46,11 +47,11 @@ class Forester:
     def grow(
         self,
         seed: Seed,
-        rows: Rows,
-        turns: ndarray,
+        shard: Shard,
         roots: ndarray,
-        order: ndarray,
-        spans: ndarray,
+        subtrees: ndarray,
+        records: ndarray,
+        places: ndarray,
         leaves: ndarray,
         moved: ndarray,
-    ) -> tuple[ndarray, ndarray, ndarray]: ...
+    ) -> ndarray: ...
