@@ -10,7 +10,8 @@ from cobweb_insert cimport begin, decide
 from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Tree
 from cobweb_operations cimport Descent, Inserter
-from cobweb_search cimport find_candidates, rank_candidates
+from cobweb_ranking cimport rank_candidates
+from cobweb_search cimport find_candidates
 from cobweb_team cimport Sum, Team, catch_up, sum_together
 
 cdef enum:

@@ -10,13 +10,13 @@ from cobweb_family cimport (
 from cobweb_items cimport Row
 from cobweb_nodes cimport FEW, NONE, Node, Pair, Tree, new_leaf
 from cobweb_operations cimport Descent, Inserter, count_at_root, count_row, enter, merge, split
-from cobweb_planes cimport LANES, Counts, Shape, add_part, layers_for, overlap
+from cobweb_planes cimport Counts, Shape, add_part, layers_for, overlap
 from cobweb_products cimport common_product, cross_others, find_pair, update_pairs
+from cobweb_ranking cimport is_plain, rank_candidates, rank_few
 from cobweb_scores cimport Scores, joining_stands, product_to_reach, quotient, score_operations
-from cobweb_search cimport (
-    Search, find_candidates, is_plain, mark_rare, rank_candidates, rank_few, rare_at
-)
+from cobweb_search cimport Search, find_candidates, mark_rare, rare_at
 from cobweb_team cimport catch_up
+from cobweb_vectors cimport LANES
 from common cimport unlikely
 
 

@@ -7,7 +7,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from cobweb_planes cimport LANES, pack_narrow
+from cobweb_planes cimport pack_narrow
+from cobweb_vectors cimport LANES
 from common cimport RowsView, item_t, row_length
 from sorting cimport sort_by_marks
 

@@ -7,9 +7,9 @@ from cobweb_family cimport is_family
 from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Node, Tree, Twins
 from cobweb_planes cimport overlap
+from cobweb_ranking cimport is_plain, rank_candidates, rank_few, rounding_of
 from cobweb_search cimport (
-    ABREAST, Search, equals_rows_of, find_candidates, is_plain, load_row, mark_rare,
-    rank_candidates, rank_few, rare_at, rounding_of
+    ABREAST, Search, equals_rows_of, find_candidates, load_row, mark_rare, rare_at
 )
 from common cimport RowsView, item_at, likely, mix, row_length
 

@@ -10,9 +10,10 @@ from libc.string cimport memset
 
 from arena cimport Arena, allocate, pop_spare, push_spare
 from cobweb_planes cimport (
-    MAX_PLANES, WIDEST, Counts, Lanes, Shape, add_part, copy_part, overlap, overlap_lanes,
-    plane_of, sum_lanes, words_in
+    MAX_PLANES, WIDEST, Counts, Shape, add_part, copy_part, overlap, overlap_lanes, plane_of,
+    words_in
 )
+from cobweb_vectors cimport Lanes, sum_lanes
 from common cimport unlikely
 
 cdef enum:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hpccluster.estimators import Clope, Cobweb, load
 
-__version__ = "1.0.0"
+__version__ = "1.0.1"
 __all__ = ["Clope", "Cobweb", "load"]
 
 
