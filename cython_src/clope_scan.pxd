@@ -10,7 +10,7 @@ from clope_ceilings cimport Ceilings, most_gains
 from clope_index cimport BLOCK, COMMON, Holders, Index, list_of
 from clope_lanes cimport (
     WORDS, count_bits, count_in_binary, floats_at_least, lanes, lanes_all, lanes_at_least,
-    lanes_from_binary, lanes_highest, lanes_load, lanes_store, lanes_sum,
+    lanes_count, lanes_from_binary, lanes_highest, lanes_load, lanes_store, lanes_sum,
 )
 from clope_search cimport Search, score_block, score_block_by_ceilings, score_block_for_long_row
 from clope_state cimport State
@@ -95,16 +95,19 @@ cdef inline lanes shared_in(const Index* index, const Search* search, int64_t bl
 
 
 cdef inline uint64_t count_blocks(
-    const Index* index, Search* search, int64_t band, int64_t first, uint64_t chosen, int n_digits,
-    uint64_t* digits,
+    const Index* index, Search* search, int64_t band, int64_t first, uint64_t chosen, float margin,
+    int n_digits, uint64_t* digits,
 ) noexcept nogil:
     """Counts common items in binary; returns the blocks where a slot may meet the least need."""
-    cdef const uint8_t* least = index.least_need + band * index.padded_blocks + first
+    cdef int64_t i, work = 0, place = band * index.padded_blocks + first
+    cdef lanes needed = lanes_load(index.least_need + place)
     cdef uint8_t[BLOCK] least_common
     cdef uint64_t enough = 0
-    cdef int64_t i, work = 0
+    if index.margin_bands:  # where no margin reaches the bar, it takes one more item
+        needed = lanes_count(needed, chosen & ~floats_at_least(index.top_margin + place, margin))
+    lanes_store(least_common, needed)
     for i in range(BLOCK):
-        least_common[i] = least[i] - min(least[i], search.most_rare[first + i])
+        least_common[i] -= min(least_common[i], search.most_rare[first + i])
     while chosen:
         i = trailing_zeros(chosen) & -WORDS
         chosen &= ~((1ULL << WORDS) - 1 << i)
@@ -130,7 +133,7 @@ cdef inline void scan_blocks(
     cdef float margin = margin_of(&state.bands, band, search.bar)
     cdef lanes shared
     if n_digits:
-        chosen &= count_blocks(index, search, band, first, chosen, n_digits, digits)
+        chosen &= count_blocks(index, search, band, first, chosen, margin, n_digits, digits)
     add_scanned(search, 3 * popcount(chosen))
     while chosen:
         i = trailing_zeros(chosen)
