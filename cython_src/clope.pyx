@@ -52,7 +52,9 @@ cdef int64_t visit_rows(
             )
         if length:
             fit_search(search, state)
-            target = choose(state, search, items + offsets[row], length, labels[row], rivals + row)
+            target = choose(
+                state, search, items + offsets[row], length, labels[row], rivals + row, 0
+            )
             if target != labels[row]:
                 labels[row] = move_row(state, items + offsets[row], length, labels[row], target)
                 moves[0] += 1

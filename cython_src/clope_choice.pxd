@@ -84,11 +84,12 @@ cdef inline void raise_bar(
 
 cdef inline int32_t choose(
     const State* state, Search* search, const item_t* items, int32_t length, int32_t own,
-    double* rival,
+    double* rival, int32_t first_slot,
 ) noexcept nogil:
     """The best cluster for a row that is in `own`: that one, another, or NEW.
 
     `rival` keeps, from pass to pass, the bar that the other clusters set for a row that stayed.
+    The clusters before `first_slot` are known to lose to a new one.
     """
     cdef int32_t changed = state.index.last_pass
     cdef bint indexed = state.index.blocks > 1
@@ -114,7 +115,7 @@ cdef inline int32_t choose(
         # A little below staying, so that as a rival it outlasts small changes to the cluster.
         bar = staying - fabs(staying) * (ROUNDING if search.reshapes else 1 / 512.0)
     if indexed or state.index.capped or length >= NEVER:
-        raise_bar(state, search, items, bar, 0)
+        raise_bar(state, search, items, bar, first_slot)
     else:  # the same, without the calls, for the usual case
         search.bar, search.n_candidates = sure_new_gain(state, length), 0
         search_only_block(state, search, items, search.band_of[length])

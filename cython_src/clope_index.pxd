@@ -5,6 +5,7 @@
 #
 # A cluster that changes for the first time in a pass moves to a fresh slot at the end. So the
 # clusters that changed since a row's last visit all lie past `last_pass`, also in every list.
+# Likewise, those that changed since the rows of a round were scored all lie past `this_round`.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport free
@@ -30,6 +31,7 @@ cdef struct Index:
     int64_t stride  # the words of a common item
     int32_t slots  # used, empty ones included
     int32_t last_pass, this_pass  # the first slot given out in each
+    int32_t this_round  # or that of an earlier round of this pass
     int32_t longest_list
     int bands
     int margin_bands  # all of them if they are exact and there are several blocks; else 0
@@ -177,7 +179,7 @@ cdef inline int add_holder(Index* index, uint32_t item, int32_t slot) except -1 
 
 
 cdef inline void drop_holder(Index* index, uint32_t item, int32_t slot) noexcept nogil:
-    """The slot must be one of this pass."""
+    """The slot must lie past `this_round`."""
     if index.blocks == 1:
         flip(index.bits + item, slot)
         return

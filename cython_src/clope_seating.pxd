@@ -1,6 +1,6 @@
 # The order of the clusters in a rebuilt index. Alike ones share blocks, to be skipped together.
 #
-# They are sorted by the pass of their last change, then by their bounds, then by their items.
+# They are sorted by the time of their last change, then by their bounds, then by their items.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
@@ -93,7 +93,7 @@ cdef inline int choose_traits(const Index* index, int64_t* places) except -1 nog
 cdef inline int order_seats(Index* index, const Cluster* clusters, Seat* seats) except -1 nogil:
     """Fills `seats`, which has room for twice the clusters, and moves the marks of the passes."""
     cdef int32_t slot, number, count = 0
-    cdef int32_t[3] of_age = [0, 0, 0]
+    cdef int32_t[4] of_age = [0, 0, 0, 0]
     cdef int64_t[TRAITS] traits
     cdef uint64_t age, key
     cdef int i, n_traits = TRAITS if index.slots >= SAMPLE * BLOCK else 0
@@ -102,7 +102,7 @@ cdef inline int order_seats(Index* index, const Cluster* clusters, Seat* seats) 
     for slot in range(index.slots):
         number = index.cluster_in[slot]
         if number >= 0:
-            age = (slot >= index.last_pass) + (slot >= index.this_pass)
+            age = (slot >= index.last_pass) + (slot >= index.this_pass) + (slot >= index.this_round)
             of_age[age] += 1
             key = age << 30 | kind_of(index, clusters + number)
             for i in range(n_traits):
@@ -111,4 +111,5 @@ cdef inline int order_seats(Index* index, const Cluster* clusters, Seat* seats) 
             count += 1
     sort_seats(seats, count, seats + count)
     index.last_pass, index.this_pass = of_age[0], of_age[0] + of_age[1]
+    index.this_round = index.this_pass + of_age[2]
     return 0

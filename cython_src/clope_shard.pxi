@@ -18,6 +18,7 @@ cdef struct Move:
 # Bulk moves fill it from the front, and single ones from the back.
 cdef struct Chunk:
     int32_t[2] count
+    int32_t founders  # single moves to a new cluster
     Move[CHUNK] moves
 
 
@@ -30,7 +31,7 @@ cdef void score_rows(
     const int32_t* labels, double* rivals, int64_t start, int64_t stop, Chunk* chunk,
     int32_t* touched,
 ) noexcept nogil:
-    cdef int32_t length, own, target, bulk = 0, single = 0
+    cdef int32_t length, own, target, bulk = 0, single = 0, founders = 0
     cdef int64_t row
     for row in range(start, stop):
         length, own = <int32_t>(offsets[row + 1] - offsets[row]), labels[row]
@@ -41,11 +42,11 @@ cdef void score_rows(
             )
         if length == 0:
             continue
-        target = choose(state, search, items + offsets[row], length, own, rivals + row)
+        target = choose(state, search, items + offsets[row], length, own, rivals + row, 0)
         if target == own:
             continue
         if search.reshapes:
-            single += 1
+            single, founders = single + 1, founders + (target == NEW)
             chunk.moves[CHUNK - single] = Move(<int32_t>row, target)
             continue
         chunk.moves[bulk] = Move(<int32_t>row, target)
@@ -55,7 +56,7 @@ cdef void score_rows(
             touched[target] = 1
         if own >= 0 and not touched[own]:
             touched[own] = 1
-    chunk.count[BULK], chunk.count[SINGLE] = bulk, single
+    chunk.count[BULK], chunk.count[SINGLE], chunk.founders = bulk, single, founders
 
 
 cdef inline void count_row(
@@ -93,7 +94,7 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
     cdef const uint32_t* items = <const uint32_t*>move + <int>FIELDS
     cdef int32_t length = move[<int>LENGTH], own = move[<int>OWN], target = move[<int>TARGET]
     cdef const Cluster* cluster = state.clusters + max(target, 0)
-    cdef int32_t lacking
+    cdef int32_t lacking, first_slot = 0
     cdef double after, gain, rival = INFINITY
     cdef bint stands = target != NEW and cluster.size > 0
     tidy(state, search.scanned)
@@ -106,8 +107,10 @@ cdef int32_t settle_move(State* state, Search* search, const int32_t* move) exce
             state.alive >= state.most_alive
             or gain + ROUNDING * after >= sure_new_gain(state, length)
         )
+    if target == NEW and state.alive < state.most_alive:
+        first_slot = state.index.this_round
     if not stands:
-        target = choose(state, search, items, length, own, &rival)
+        target = choose(state, search, items, length, own, &rival, first_slot)
     search.work += 8 * length
     return own if target == own else move_row(state, items, length, own, target)
 
@@ -194,7 +197,7 @@ cdef class Shard:
         bulk move touches; the ranks sum this.
         """
         cdef State* state = &self.clusters.state
-        cdef int64_t chunk, first, last = 0, n_rows = stop - start
+        cdef int64_t chunk, first, last = 0, founders = 0, n_rows = stop - start
         cdef int64_t entries = self.view.offsets[stop] - self.view.offsets[start]
         cdef int64_t blocks = state.index.slots // 64
         cdef int i, threads = threads_for(
@@ -224,6 +227,10 @@ cdef class Shard:
         for chunk in range(self.n_chunks):
             census[0] += self.chunks[chunk].count[<int>BULK]
             census[1] += self.chunks[chunk].count[<int>SINGLE]
+            founders += self.chunks[chunk].founders
+        # Founders then search only what has changed, but each cluster that changes must move.
+        if state.index.blocks > 1 and 8 * founders > n_rows:
+            state.index.this_round = state.index.slots
         return result
 
     def accept_all(self):

@@ -109,7 +109,7 @@ cdef inline int rebuild(State* state, int64_t coming) except -1 nogil:
         order_seats(index, state.clusters, seats)
         clear_index(index, blocks, state.bands.exact)
         if index.blocks == 1:
-            index.last_pass = index.this_pass = 0
+            index.last_pass = index.this_pass = index.this_round = 0
         state.unsorted, state.rebuild_work = 0, index.n_items + 100 * state.alive
         for i in range(state.alive):
             if i + 8 < state.alive:
@@ -137,6 +137,7 @@ cdef inline int begin_pass(State* state) except -1 nogil:
     cdef Index* index = &state.index
     if index.blocks > 1:
         index.last_pass, index.this_pass = index.this_pass, index.slots
+        index.this_round = index.slots
         if 2 * index.slots > 3 * state.alive or state.alive <= BLOCK - 16:
             rebuild(state, 0)
     return 0
@@ -160,7 +161,7 @@ cdef inline Cluster* open_cluster(State* state, int32_t number, int64_t more) ex
     """Readies a cluster for a change that may bring this many items."""
     cdef Cluster* cluster = state.clusters + number
     cdef Index* index = &state.index
-    if cluster.slot < index.this_pass:
+    if cluster.slot < index.this_round:
         if index.slots == index.blocks * BLOCK:
             rebuild(state, 1)
         vacate(index, cluster.slot)

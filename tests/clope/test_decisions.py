@@ -117,6 +117,13 @@ def test_bulk_moves_that_cancel_out_are_made_one_by_one():
     assert [(done.moves, done.clusters) for done in result.history[1:]] == [(32, 1), (0, 1)]
 
 
+@pytest.mark.parametrize("max_clusters", [None, 150])
+def test_founders_meet_the_clusters_that_changed_in_their_round(max_clusters, short_start):
+    sets = skewed_baskets(2, 400, 60, 4)
+    reference = assert_agrees(sets, 2, "sharded", max_clusters=max_clusters)
+    assert len(reference.clusters) > 2 * 64  # in one block, founders search them all
+
+
 def test_a_cluster_that_shares_nothing_can_win():
     sets = [set(range(100))] * 30 + [{100}]
     assert len(assert_agrees(sets, 1.5, "exact", seed=1).clusters) == 1

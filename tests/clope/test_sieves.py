@@ -58,3 +58,11 @@ def test_work_on_an_id_column_hardly_grows_with_the_clusters(strategy, made):
 
     assert work_per_row(400_000) < 2.5 * work_per_row(50_000)
     assert len(made[0]) > 5 * len(made[1])
+
+
+def test_founders_search_the_older_clusters_only_once(made, short_start):
+    rows = table_of(noise(40_000, 30))
+    for strategy in ("exact", "sharded"):
+        fit(rows, 3, strategy, max_passes=1)
+    exact, sharded = made
+    assert sharded.work < 1.3 * exact.work
