@@ -112,9 +112,10 @@ cdef inline void rank_few(
     cdef const Shape* shape = &tree.planes.shape
     cdef Four four = four_of(tree, parent.listed, parent.n_listed)
     cdef Wholes shared = narrow_sums(shape, four, layers_for(shape, parent.size), row)
-    rank_four(search, score_four(four, shared, row), row)
+    # A later store of a vector could change anything, and the best would have to be read again.
     (<Wholes*>search.common)[0] = shared
     search.candidates, search.n_candidates = parent.listed, parent.n_listed
+    rank_four(search, score_four(four, shared, row), row)
 
 
 cdef inline void rank_candidates(
