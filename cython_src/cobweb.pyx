@@ -13,7 +13,6 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from arena cimport allocate, release
 from cobweb_hybrid cimport Flight, land_all, take_off
-from cobweb_insert cimport insert
 from cobweb_items cimport (
     FEW_ITEMS, Row, choose_common, close_items, notice, open_items, pack_row
 )
@@ -25,6 +24,7 @@ from cobweb_record cimport Record, Seed, view_seed
 from cobweb_route cimport route
 from cobweb_search cimport Search, rows_abreast, start_search
 from cobweb_subtree cimport Forest, grow_subtree
+from cobweb_tandem cimport Tandem, end_tandem, insert, start_tandem
 from cobweb_team cimport Sum, Team
 from common cimport RowsView, prefetch, threads_for, view_rows
 
@@ -156,16 +156,18 @@ cdef class Grower(Workspace):
         cdef const uint32_t* rare_items = &rare[0] if rare.shape[0] else NULL
         cdef int64_t i, index, n = order.shape[0]
         cdef Flight flight
+        cdef Tandem tandem
         cdef Row row
-        flight.count, flight.leaves = 0, &leaves[0]
-        flight.order, flight.first_turn = &order[0], first_turn
+        flight.count = 0
         with nogil:
+            start_tandem(inserter, &tandem)
             for i in range(n):
                 if i + LOOKAHEAD < n:
                     index = order[i + LOOKAHEAD]
                     prefetch(&bits[index, 0])
                     prefetch(&lengths[index])
                     prefetch(&rare_offsets[index])
+                    prefetch(&leaves[index])
                 index = order[i]
                 if lengths[index] == 0:
                     continue
@@ -173,9 +175,10 @@ cdef class Grower(Workspace):
                           rare_offsets[index + 1] - rare_offsets[index], lengths[index],
                           first_turn + i)
                 if inserter.tree.planes.team:
-                    take_off(inserter, &flight, row)
+                    take_off(inserter, &flight, row, &leaves[index])
                 else:
-                    leaves[index] = insert(inserter, row)
+                    insert(inserter, &tandem, row, &leaves[index])
+            end_tandem(inserter, &tandem)
             land_all(inserter, &flight)
 
     def export(self):

@@ -1,12 +1,11 @@
 # Exact insertion by a team of ranks and threads.
 #
 # One decision is too little work for one Allreduce, so several rows descend at once, like a
-# pipeline. A row decides at a node only when every earlier row has left that node and its
-# children, which is all that the decision reads: the tree is that of one row after another.
+# pipeline. A row decides at a node only when no earlier row is in its way.
 
 from libc.stdint cimport int32_t, int64_t
 
-from cobweb_insert cimport begin, decide
+from cobweb_insert cimport begin, decide, is_in_the_way
 from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Tree
 from cobweb_operations cimport Descent, Inserter
@@ -21,10 +20,6 @@ cdef struct Flight:
     Descent descents[MOST_IN_FLIGHT]  # earliest first
     int64_t start[MOST_IN_FLIGHT]  # of each one's sums in this step, or NONE
     int count
-    # The leaf of the row with turn t goes to leaves[order[t - first_turn]].
-    int32_t* leaves
-    const int32_t* order
-    int32_t first_turn
 
 
 cdef inline bint is_held_up(
@@ -35,7 +30,7 @@ cdef inline bint is_held_up(
     for i in range(which):
         ahead = flight.descents[i].node
         if not flight.descents[i].done:
-            if ahead == node or by_children and tree.parents[ahead] == node:
+            if is_in_the_way(tree, ahead, node) if by_children else ahead == node:
                 return True
     return False
 
@@ -53,7 +48,7 @@ cdef inline void land(Flight* flight) noexcept nogil:
     for i in range(flight.count):
         descent = &flight.descents[i]
         if descent.done:
-            flight.leaves[flight.order[descent.row.turn - flight.first_turn]] = descent.node
+            descent.leaf[0] = descent.node
         else:
             flight.descents[flying] = descent[0]
             flying += 1
@@ -84,17 +79,16 @@ cdef inline int step(Inserter* self, Flight* flight) except -1 nogil:
             for j in range(self.search.n_candidates):
                 common[j] = team.results[flight.start[i] + j]
             rank_candidates(tree, &self.search, &descent.row, True)
-            decide(self, descent)
+            decide(self, &self.search, descent)
             team.split_decisions += dealt
     land(flight)
     return 0
 
 
-cdef inline int take_off(Inserter* self, Flight* flight, Row row) except -1 nogil:
+cdef inline int take_off(Inserter* self, Flight* flight, Row row, int32_t* leaf) except -1 nogil:
     while not has_room(&self.tree, flight):
         step(self, flight)
-    flight.descents[flight.count].row = row
-    begin(self, &flight.descents[flight.count])
+    begin(self, &flight.descents[flight.count], row, leaf)
     flight.count += 1
     land(flight)
     return 0

@@ -12,45 +12,42 @@ from cobweb_nodes cimport FEW, NONE, Node, Pair, Tree, new_leaf
 from cobweb_operations cimport Descent, Inserter, count_at_root, count_row, enter, merge, split
 from cobweb_planes cimport Counts, Shape, add_part, layers_for, overlap
 from cobweb_products cimport common_product, cross_others, find_pair, update_pairs
-from cobweb_ranking cimport is_plain, rank_candidates, rank_few
+from cobweb_ranking cimport fetch_children, is_plain
 from cobweb_scores cimport Scores, joining_stands, product_to_reach, quotient, score_operations
-from cobweb_search cimport Search, find_candidates, mark_rare, rare_at
+from cobweb_search cimport Search, mark_rare, rare_at
 from cobweb_team cimport catch_up
 from cobweb_vectors cimport LANES
 from common cimport unlikely
 
 
 cdef inline int find_product(
-    Inserter* self, const Descent* descent, const Scores* scores, double bar, Pair* pair
+    Tree* tree, const Search* search, const Descent* descent, const Scores* scores, double bar,
+    Pair* pair,
 ) except -1 nogil:
     """Of the best two, or minus infinity where their merge cannot reach the bar."""
-    cdef Tree* tree = &self.tree
     cdef Node* node = &tree.nodes[descent.node]
     cdef double* product
     if is_family(node) and not tree.items.n_rare:
-        product = product_of(node, self.search.best, self.search.second)
-        # Only `sink` reads that of two children.
+        product = product_of(node, search.best, search.second)
+        # Only `join_inner` reads that of two children.
         if product[0] == INFINITY and (node.n_children > 2 or is_plain(tree)):
             product[0] = common_product(tree, &tree.nodes[pair.first], &tree.nodes[pair.second])
         pair.common = product[0]
     elif node.n_children > 2:
-        find_pair(
-            tree, &self.search, descent.node, &descent.row, product_to_reach(scores, bar), pair
-        )
+        find_pair(tree, search, descent.node, &descent.row, product_to_reach(scores, bar), pair)
     if node.n_children == 2:
         pair.common = -INFINITY
     return 0
 
 
-cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
+cdef inline int decide(Inserter* self, const Search* search, Descent* descent) except -1 nogil:
     """One decision, among the ranked candidates of the search."""
     cdef Tree* tree = &self.tree
-    cdef Search* search = &self.search
     cdef const Row* row = &descent.row
     cdef int32_t parent = descent.node
     cdef Node* node = &tree.nodes[parent]
     if descent.value_before < 0:
-        count_at_root(self, descent)
+        count_at_root(tree, search, descent)
     cdef int64_t best = search.best, second = search.second
     cdef int32_t child = search.candidates[best], other = search.candidates[second]
     cdef int32_t taker, k = node.n_children
@@ -67,7 +64,7 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     cdef double splitting = quotient(scores.splitting) if a.n_children else -INFINITY
     cdef double highest = max(scores.joining, alone, splitting)
     cdef Pair pair = Pair(child, other, 0, 0, 0)
-    find_product(self, descent, &scores, highest - 2 * scores.tolerance, &pair)
+    find_product(tree, search, descent, &scores, highest - 2 * scores.tolerance, &pair)
     scores.merging.top += 2 * (pair.common + pair.rare)
     cdef double merging = quotient(scores.merging)
 
@@ -109,46 +106,46 @@ cdef inline int decide(Inserter* self, Descent* descent) except -1 nogil:
     return 0
 
 
-cdef inline bint sink(Inserter* self, Descent* descent) except -1 nogil:
-    """Makes the usual decisions of a plain tree: among few children, to join an inner one.
-
-    Returns whether it has ranked the candidates of the first other decision. A leaf as the best
-    child and an unknown product both end it, by their infinities.
-    """
+cdef inline bint join_inner(Inserter* self, const Search* search, Descent* descent) except -1 nogil:
+    """Makes the usual decision of a plain tree, if it is due: among few children, to join an inner
+    one. A leaf as the best child and an unknown product both prevent it, by their infinities."""
     cdef Tree* tree = &self.tree
-    cdef Search* search = &self.search
     cdef const Shape* shape = &tree.planes.shape
-    cdef Row row = descent.row
+    cdef const Row* row = &descent.row
+    cdef int64_t best = search.best, second = search.second
     cdef Node* node = &tree.nodes[descent.node]
-    cdef Node* child
-    cdef int64_t best, second
-    cdef Scores scores
-    while is_family(node):
-        rank_few(tree, search, &row, node)
-        best, second = search.best, search.second
-        if descent.value_before < 0:
-            count_at_root(self, descent)
-        child = &tree.nodes[node.listed[best]]
-        scores = score_operations(
-            node, descent.value_before, search.values, child, &tree.nodes[node.listed[second]],
-            search.gains[best], search.common[best] + search.common[second], row.length,
-        )
-        if unlikely(not joining_stands(&scores, product_of(node, best, second)[0])):
-            return True
-        node.children_value = search.values + search.gains[best]
-        descent.node, descent.value_before = node.listed[best], child.value
-        add_to_products(node, best, search.common)
-        add_part(shape, Counts(child.counts.words, layers_for(shape, node.size), False), row.bits,
-                 1, 0, min(shape.width, LANES))
-        count_row(tree, child, &row, search.common[best])
-        node = child
-    return False
+    cdef Node* child = &tree.nodes[node.listed[best]]
+    if descent.value_before < 0:
+        count_at_root(tree, search, descent)
+    cdef Scores scores = score_operations(
+        node, descent.value_before, search.values, child, &tree.nodes[node.listed[second]],
+        search.gains[best], search.common[best] + search.common[second], row.length,
+    )
+    if unlikely(not joining_stands(&scores, product_of(node, best, second)[0])):
+        return False
+    fetch_children(tree, child)
+    node.children_value = search.values + search.gains[best]
+    descent.node, descent.value_before = node.listed[best], child.value
+    add_to_products(node, best, search.common)
+    add_part(shape, Counts(child.counts.words, layers_for(shape, node.size), False), row.bits,
+             1, 0, min(shape.width, LANES))
+    count_row(tree, child, row, search.common[best])
+    return True
 
 
-cdef inline int begin(Inserter* self, Descent* descent) except -1 nogil:
+cdef inline bint is_in_the_way(const Tree* tree, int32_t ahead, int32_t node) noexcept nogil:
+    """Whether an earlier row, at `ahead`, may still change what a decision at the node reads.
+
+    That is the node and its children. If later rows wait for that, the tree is the same as that
+    of one row after another.
+    """
+    return (ahead == node) | (tree.parents[ahead] == node)
+
+
+cdef inline int begin(Inserter* self, Descent* descent, Row row, int32_t* leaf) except -1 nogil:
     """Brings the row to the root; if that is a leaf or missing, the row is then done."""
     cdef Tree* tree = &self.tree
-    descent.node, descent.value_before, descent.done = tree.root, -1, False
+    descent[0] = Descent(row, leaf, tree.root, -1, False)
     if tree.items.n_rare:
         mark_rare(tree, &self.search, &descent.row)
     if tree.root == NONE:
@@ -160,16 +157,3 @@ cdef inline int begin(Inserter* self, Descent* descent) except -1 nogil:
               overlap(&tree.planes.shape, tree.nodes[tree.root].counts, descent.row.bits),
               tree.nodes[tree.root].size + 1)
     return 0
-
-
-cdef inline int32_t insert(Inserter* self, Row row) except -1 nogil:
-    """Returns the row's leaf."""
-    cdef Descent descent
-    descent.row = row
-    begin(self, &descent)
-    while not descent.done:
-        if not (is_plain(&self.tree) and sink(self, &descent)):
-            find_candidates(&self.tree, &self.search, descent.node)
-            rank_candidates(&self.tree, &self.search, &descent.row, False)
-        decide(self, &descent)
-    return descent.node

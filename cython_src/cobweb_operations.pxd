@@ -23,6 +23,7 @@ from common cimport unlikely
 # A row on its way down.
 cdef struct Descent:
     Row row
+    int32_t* leaf  # where to write it
     int32_t node  # where it decides next; once `done`, its leaf
     double value_before  # of that node, without the row; negative until the root has taken it
     bint done
@@ -136,12 +137,12 @@ cdef inline int split(Tree* tree, int32_t parent, int32_t child) except -1 nogil
     return 0
 
 
-cdef inline int count_at_root(Inserter* self, Descent* descent) except -1 nogil:
+cdef inline int count_at_root(Tree* tree, const Search* search, Descent* descent) except -1 nogil:
     """No one scores the root, so its sum comes from its children's and its planes go unused."""
-    cdef Node* root = &self.tree.nodes[descent.node]
-    cdef int64_t shared = rare_at(&self.search, descent.node)
+    cdef Node* root = &tree.nodes[descent.node]
+    cdef int64_t shared = rare_at(search, descent.node)
     cdef int32_t i
     for i in range(root.n_listed):
-        shared += self.search.common[i] * stands_for(&self.tree, root, i)
+        shared += search.common[i] * stands_for(tree, root, i)
     descent.value_before = root.value
-    return count_row(&self.tree, root, &descent.row, shared)
+    return count_row(tree, root, &descent.row, shared)

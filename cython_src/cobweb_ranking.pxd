@@ -52,6 +52,13 @@ cdef inline Four four_of(const Tree* tree, const int32_t* found, int64_t count) 
     return four
 
 
+cdef inline void fetch_children(const Tree* tree, const Node* node) noexcept nogil:
+    """All of them, if they are few."""
+    cdef int64_t i
+    for i in range(FEW):
+        prefetch(tree.nodes + node.listed[min(i, node.n_listed - 1)])
+
+
 cdef inline Wholes narrow_sums(
     const Shape* shape, Four four, int64_t layers, const Row* row
 ) noexcept nogil:

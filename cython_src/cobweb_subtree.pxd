@@ -5,13 +5,13 @@ from cython.parallel cimport threadid
 from libc.stdint cimport int32_t, int64_t
 
 from arena cimport Arena, allocate, allocate_zeros
-from cobweb_insert cimport insert
 from cobweb_items cimport FEW_ITEMS, Entry, Row, choose_common, forget_items, notice
 from cobweb_nodes cimport Tree, start_tree
 from cobweb_operations cimport Inserter, start_inserter
 from cobweb_preorder cimport export, load, notice_seed
 from cobweb_record cimport Record, Seed, subtree_of
 from cobweb_search cimport load_row
+from cobweb_tandem cimport Tandem, end_tandem, insert, start_tandem
 from common cimport RowsView, item_at, prefetch, row_length
 
 cdef enum:
@@ -85,19 +85,22 @@ cdef inline int32_t grow_subtree(
     load(tree, seed)
 
     cdef Entry* queue = by_turn(&tree.arena, forest.turns, order, n)
+    cdef Tandem tandem
     cdef Row row
+    start_tandem(inserter, &tandem)
     for i in range(n):
         if i + 2 * LOOKAHEAD < n:
             prefetch(rows.offsets + order[queue[i + 2 * LOOKAHEAD].count])
             prefetch(rows.items + rows.offsets[order[queue[i + LOOKAHEAD].count]] * rows.item_bytes)
-        row = load_row(tree, &inserter.search, rows, order[queue[i].count], 0)
+        row = load_row(tree, &inserter.search, rows, order[queue[i].count], tandem.free)
         row.turn = queue[i].key
-        leaves[queue[i].count] = insert(inserter, row)
+        insert(inserter, &tandem, row, &leaves[queue[i].count])
         unchecked += row.length
         if unchecked > SIGNALS_EVERY and threadid() == 0:
             unchecked = 0
             with gil:
                 PyErr_CheckSignals()
+    end_tandem(inserter, &tandem)
 
     cdef int32_t* position = <int32_t*>allocate(&tree.arena, 4 * tree.n_nodes)
     cdef int32_t n_records = export(inserter, records, position)

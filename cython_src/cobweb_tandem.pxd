@@ -1,0 +1,84 @@
+# Insertion by one thread.
+#
+# A decision is one long chain of loads and sums, which leaves most of a core idle. So in a plain
+# tree a second row follows the first down, and both are ranked before either moves on.
+
+from libc.stdint cimport int32_t, int64_t
+
+from cobweb_family cimport is_family
+from cobweb_insert cimport begin, decide, is_in_the_way, join_inner
+from cobweb_items cimport Row
+from cobweb_nodes cimport FEW, Node, Tree
+from cobweb_operations cimport Descent, Inserter
+from cobweb_ranking cimport is_plain, rank_candidates, rank_few
+from cobweb_search cimport Search, find_candidates
+
+cdef struct Tandem:
+    Descent descents[2]
+    int64_t free  # the one that the next row takes; the other is done, or ahead of it
+    Search search  # of the row behind, among few children
+    double gains[FEW]
+    int64_t common[FEW]
+
+
+cdef inline void start_tandem(const Inserter* self, Tandem* tandem) noexcept nogil:
+    tandem.free, tandem.descents[1].done, tandem.search = 0, True, self.search
+    tandem.search.gains, tandem.search.common = &tandem.gains[0], &tandem.common[0]
+
+
+cdef inline int move_on(Inserter* self, Search* search, Descent* descent) except -1 nogil:
+    return 0 if join_inner(self, search, descent) else decide(self, search, descent)
+
+
+cdef inline int step_alone(Inserter* self, Descent* descent) except -1 nogil:
+    cdef Tree* tree = &self.tree
+    if is_plain(tree) and is_family(&tree.nodes[descent.node]):
+        rank_few(tree, &self.search, &descent.row, &tree.nodes[descent.node])
+        return move_on(self, &self.search, descent)
+    find_candidates(tree, &self.search, descent.node)
+    rank_candidates(tree, &self.search, &descent.row, False)
+    return decide(self, &self.search, descent)
+
+
+cdef inline int step_both(
+    Inserter* self, Search* search_behind, Descent* ahead, Descent* behind
+) except -1 nogil:
+    cdef Tree* tree = &self.tree
+    cdef const Node* first = &tree.nodes[ahead.node]
+    cdef const Node* second = &tree.nodes[behind.node]
+    if is_in_the_way(tree, ahead.node, behind.node) | (not is_family(first)):
+        return step_alone(self, ahead)
+    if not is_family(second):
+        return step_alone(self, behind)
+    rank_few(tree, &self.search, &ahead.row, first)
+    rank_few(tree, search_behind, &behind.row, second)
+    move_on(self, &self.search, ahead)
+    return move_on(self, search_behind, behind)
+
+
+cdef inline int finish(Inserter* self, Descent* descent) except -1 nogil:
+    while not descent.done:
+        step_alone(self, descent)
+    descent.leaf[0] = descent.node
+    return 0
+
+
+cdef inline int insert(Inserter* self, Tandem* tandem, Row row, int32_t* leaf) except -1 nogil:
+    """The leaf may be written only by a later call, and the row's bits must last until then."""
+    cdef Descent* ahead = &tandem.descents[1 - tandem.free]
+    cdef Descent* behind = &tandem.descents[tandem.free]
+    begin(self, behind, row, leaf)
+    if not is_plain(&self.tree):
+        return finish(self, behind)
+    if not ahead.done:
+        while not (ahead.done | behind.done):
+            step_both(self, &tandem.search, ahead, behind)
+        ahead.leaf[0] = ahead.node
+    leaf[0] = behind.node
+    tandem.free ^= not behind.done
+    return 0
+
+
+cdef inline int end_tandem(Inserter* self, Tandem* tandem) except -1 nogil:
+    cdef Descent* ahead = &tandem.descents[1 - tandem.free]
+    return 0 if ahead.done else finish(self, ahead)
