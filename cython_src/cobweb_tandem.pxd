@@ -64,7 +64,7 @@ cdef inline int finish(Inserter* self, Descent* descent) except -1 nogil:
 
 
 cdef inline int insert(Inserter* self, Tandem* tandem, Row row, int32_t* leaf) except -1 nogil:
-    """The leaf may be written only by a later call, and the row's bits must last until then."""
+    """The row may end only in a later call: its bits must last, and its leaf waits, till then."""
     cdef Descent* ahead = &tandem.descents[1 - tandem.free]
     cdef Descent* behind = &tandem.descents[tandem.free]
     begin(self, behind, row, leaf)
