@@ -2,15 +2,16 @@
 
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 
+from cobweb_family cimport is_family
 from cobweb_items cimport Row
 from cobweb_nodes cimport FEW, Node, Tree
 from cobweb_planes cimport Counts, Shape, four_overlaps, four_wide_overlaps, layers_for
-from cobweb_search cimport Search
+from cobweb_search cimport Search, find_candidates
 from cobweb_vectors cimport (
     LANES, Reals, Wholes, bits_of, four_reals, four_wholes, from_bits, signs_of, sum_reals,
     to_reals, turned, turned_wholes
 )
-from common cimport prefetch, trailing_zeros
+from common cimport likely, prefetch, trailing_zeros
 
 cdef struct Four:
     const Node* a
@@ -174,3 +175,15 @@ cdef inline void rank_candidates(
                     if beats(search, i, search.best, rounding):
                         search.best, search.second = i, search.best
         start += FEW
+
+
+cdef inline bint rank_children(
+    const Tree* tree, Search* search, const Row* row, int32_t parent
+) noexcept nogil:
+    """Returns whether they are the few children of a plain tree's node."""
+    if likely(is_plain(tree) and is_family(&tree.nodes[parent])):
+        rank_few(tree, search, row, &tree.nodes[parent])
+        return True
+    find_candidates(tree, search, parent)
+    rank_candidates(tree, search, row, False)
+    return False

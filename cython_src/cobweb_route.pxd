@@ -3,15 +3,12 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from cobweb_children cimport twins_of
-from cobweb_family cimport is_family
 from cobweb_items cimport Row
 from cobweb_nodes cimport NONE, Node, Tree, Twins
 from cobweb_planes cimport overlap
-from cobweb_ranking cimport is_plain, rank_candidates, rank_few, rounding_of
-from cobweb_search cimport (
-    ABREAST, Search, equals_rows_of, find_candidates, load_row, mark_rare, rare_at
-)
-from common cimport RowsView, item_at, likely, mix, row_length
+from cobweb_ranking cimport rank_children, rounding_of
+from cobweb_search cimport ABREAST, Search, equals_rows_of, load_row, mark_rare, rare_at
+from common cimport RowsView, item_at, mix, row_length
 
 
 cdef inline int32_t draw_tie(
@@ -41,12 +38,7 @@ cdef inline int32_t best_child(
     bint spread_ties
 ) noexcept nogil:
     """To spread ties is to settle them by a hash of the row's items."""
-    cdef const Node* parent = &tree.nodes[node]
-    if likely(is_plain(tree) and is_family(parent)):
-        rank_few(tree, search, row, parent)
-    else:
-        find_candidates(tree, search, node)
-        rank_candidates(tree, search, row, False)
+    rank_children(tree, search, row, node)
     cdef double lowest = search.gains[search.best] - rounding_of(row)
     if not spread_ties or search.gains[search.second] < lowest:
         return search.candidates[search.best]

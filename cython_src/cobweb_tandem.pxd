@@ -10,8 +10,8 @@ from cobweb_insert cimport begin, decide, is_in_the_way, join_inner
 from cobweb_items cimport Row
 from cobweb_nodes cimport FEW, Node, Tree
 from cobweb_operations cimport Descent, Inserter
-from cobweb_ranking cimport is_plain, rank_candidates, rank_few
-from cobweb_search cimport Search, find_candidates
+from cobweb_ranking cimport is_plain, rank_children, rank_few
+from cobweb_search cimport Search
 
 cdef struct Tandem:
     Descent descents[2]
@@ -31,12 +31,8 @@ cdef inline int move_on(Inserter* self, Search* search, Descent* descent) except
 
 
 cdef inline int step_alone(Inserter* self, Descent* descent) except -1 nogil:
-    cdef Tree* tree = &self.tree
-    if is_plain(tree) and is_family(&tree.nodes[descent.node]):
-        rank_few(tree, &self.search, &descent.row, &tree.nodes[descent.node])
+    if rank_children(&self.tree, &self.search, &descent.row, descent.node):
         return move_on(self, &self.search, descent)
-    find_candidates(tree, &self.search, descent.node)
-    rank_candidates(tree, &self.search, &descent.row, False)
     return decide(self, &self.search, descent)
 
 
